@@ -1,0 +1,62 @@
+"""Geometry of xyxy boxes, with no Python loop per box."""
+
+import numpy as np
+
+from edge.arrays import Array
+
+
+def areas(boxes: Array) -> Array:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def intersection(first: Array, second: Array) -> Array:
+    """Shared area, broadcast over the leading axes."""
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(first: Array, second: Array) -> Array:
+    """Intersection over union, broadcast over the leading axes."""
+    shared = intersection(first, second)
+    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)
+
+
+def overlapping_pairs(boxes: Array, min_iou: float) -> tuple[Array, Array, Array]:
+    """Every pair whose IoU exceeds `min_iou`: the lower index, the higher index and the IoU.
+
+    A sweep along x keeps the work close to the number of true neighbours.
+    """
+    order = np.argsort(boxes[:, 0])
+    left, top, right, bottom = np.ascontiguousarray(boxes[order].T)
+    # A box that starts further right than this cannot cover enough of the earlier one.
+    reach = right - min_iou * (right - left)
+    position = np.arange(len(boxes))
+    counts = np.maximum(np.searchsorted(left, reach, side="right") - position - 1, 0)
+    first = np.repeat(position, counts)
+    second = np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts - position - 1, counts)
+    level = np.flatnonzero((top[second] < bottom[first]) & (top[first] < bottom[second]))
+    first, second = order[first[level]], order[second[level]]
+    overlap = iou(boxes.take(first, axis=0), boxes.take(second, axis=0))
+    close = np.flatnonzero(overlap > min_iou)
+    first, second = first[close], second[close]
+    return np.minimum(first, second), np.maximum(first, second), overlap[close]
+
+
+def greedy_leaders(count: int, better: Array, worse: Array) -> Array:
+    """For boxes ranked best first, the box that greedy suppression merges each one into.
+
+    `better` and `worse` list the pairs that conflict. A survivor leads itself.
+    """
+    alive = np.ones(count, bool)
+    while True:
+        # Each round settles at least one more link of every chain of conflicts.
+        survivors = np.ones(count, bool)
+        survivors[worse[alive[better]]] = False
+        if np.array_equal(survivors, alive):
+            break
+        alive = survivors
+    leaders = np.arange(count)
+    live = alive[better]
+    np.minimum.at(leaders, worse[live], better[live])
+    return leaders

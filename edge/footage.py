@@ -1,0 +1,57 @@
+"""Frames from files, read in order and with none dropped."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import cv2
+
+from edge.arrays import Frame
+from edge.errors import UserError
+
+# FFmpeg would print its own complaints beside our one message.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+
+
+def silence_opencv() -> None:
+    # OpenCV 4.6 has it at the top level, and 5 only in utils.
+    (getattr(cv2, "setLogLevel", None) or cv2.utils.logging.setLogLevel)(0)
+
+
+def open_video(path: Path) -> cv2.VideoCapture:
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. Check the path.")
+    silence_opencv()
+    # An absolute path cannot be taken for a URL or a pipeline.
+    capture = cv2.VideoCapture(str(path.absolute()))
+    # FFmpeg would play any text file as terminal art.
+    if not capture.isOpened() or int(capture.get(cv2.CAP_PROP_FOURCC)) == int.from_bytes(b"ansi", "little"):
+        raise UserError(f"{path} is not an image or video that OpenCV can read. Check the file.")
+    return capture
+
+
+def video_frames(path: Path, wanted: Collection[int] | None = None) -> Iterator[Frame]:
+    """Every frame, or those whose numbers are in `wanted`."""
+    capture, number = open_video(path), 0
+    last = max(wanted, default=-1) if wanted is not None else float("inf")
+    try:
+        while number <= last and capture.grab():
+            if wanted is None or number in wanted:
+                decoded, frame = capture.retrieve()
+                if not decoded:
+                    raise UserError(f"Frame {number} of {path} is damaged. Check the file.")
+                yield frame
+            number += 1
+    finally:
+        capture.release()
+    if not number and last >= 0:
+        raise UserError(f"{path} holds no frame that OpenCV can decode. Check the file.")
+
+
+def video_length(path: Path) -> int:
+    capture = open_video(path)
+    count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    if count <= 0:  # a recording that was cut off has no index
+        count = sum(1 for _ in iter(capture.grab, False))
+    capture.release()
+    return count

@@ -1,0 +1,39 @@
+"""The interface that every back end has, and the choice between them."""
+
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from typing import Protocol
+
+from edge.arrays import Frame
+from edge.bundle import Bundle
+from edge.errors import UserError, suggest
+from edge.inference.decode import Outputs
+from edge.inference.fit import Fit, View
+from edge.manifest import Precision
+from edge.tensorrt.libraries import is_jetson, tensorrt_is_usable
+
+BACKENDS = ("auto", "tensorrt", "openvino")
+
+
+class Backend(Protocol):
+    name: str
+    precision: Precision
+
+    def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
+        """The outputs for each job, in order. They are valid until the next are asked for."""
+
+    def close(self) -> None: ...
+
+
+def open_backend(bundle: Bundle, name: str, precision: str | None) -> Backend:
+    if name not in BACKENDS:
+        raise UserError(f"Unknown back end '{name}'. {suggest(name, BACKENDS)}")
+    if name == "tensorrt" or (name == "auto" and (is_jetson() or tensorrt_is_usable())):
+        from edge.tensorrt.backend import TensorRTBackend
+
+        return TensorRTBackend(bundle, bundle.choose_precision(precision, "fp16"))
+    if not find_spec("openvino"):
+        raise UserError("The CPU back end needs OpenVINO. Run: pip install openvino")
+    from edge.inference.cpu import OpenVINOBackend
+
+    return OpenVINOBackend(bundle, bundle.choose_precision(precision, "fp32"))

@@ -1,0 +1,91 @@
+"""The desktop back end: OpenVINO, running the same graphs that TensorRT takes."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from edge.arrays import Frame
+from edge.bundle import Bundle
+from edge.errors import UserError
+from edge.inference.decode import Outputs
+from edge.inference.fit import Fit, Shape, View, input_shape
+from edge.manifest import Precision
+
+CONVERTER = "openvino.tools.ovc"
+KEPT_SHAPES = 6
+
+
+@cache
+def _core() -> Any:
+    # Importing the converter sends a usage event. Blocked for this one import, it is left out.
+    blocked = sys.modules.setdefault(CONVERTER, None) is None  # type: ignore[arg-type]
+    try:
+        import openvino
+    finally:
+        if blocked:
+            del sys.modules[CONVERTER]
+    return openvino.Core()
+
+
+class CpuGraph:
+    """An ONNX graph, compiled for each input shape as it is first met."""
+
+    def __init__(self, graph: bytes, half: bool = False, kept_shapes: int = KEPT_SHAPES) -> None:
+        self._graph, self._half = graph, half
+        self.request = lru_cache(kept_shapes)(self._compile)
+
+    def _compile(self, shape: Shape) -> "Request":
+        core = _core()
+        try:
+            model = core.read_model(self._graph)
+            model.reshape([1, *shape, 3])
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise UserError(f"OpenVINO cannot load this model ({cause}). Export it again.") from None
+        # Left to itself, OpenVINO would run the float layers in BF16.
+        options = {"INFERENCE_PRECISION_HINT": "f16" if self._half else "f32", "PERFORMANCE_HINT": "LATENCY"}
+        return Request(core.compile_model(model, "CPU", options))
+
+    def __call__(self, canvas: Frame) -> Outputs:
+        request = self.request(canvas.shape[:2])
+        request.canvas[:] = canvas
+        return request.run()
+
+
+class Request:
+    """One compiled shape. The canvas and the outputs are OpenVINO's own memory."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._request = compiled.create_infer_request()
+        self._ports = {min(port.names, key=len): port for port in compiled.outputs}
+        self.canvas: Frame = self._request.get_input_tensor().data[0]
+
+    def run(self) -> Outputs:
+        result = self._request.infer(share_outputs=True)
+        return {name: result[port] for name, port in self._ports.items()}
+
+
+class OpenVINOBackend:
+    name = "openvino"
+
+    def __init__(self, bundle: Bundle, precision: Precision) -> None:
+        self.precision = precision
+        graph = bundle.graph(precision)
+        if precision == "fp16":
+            from edge.half import to_half
+
+            graph = to_half(graph)
+        native_half = precision == "fp16" and "FP16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._graph = CpuGraph(graph, native_half)
+        self._long_side = bundle.manifest.input.long_side
+
+    def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
+        for frame, view in jobs:
+            fit = Fit(frame.shape[:2], input_shape(view.shape(frame.shape[:2]), self._long_side), view)
+            request = self._graph.request(fit.input)
+            fit.paint(frame, request.canvas)
+            yield request.run(), fit
+
+    def close(self) -> None:
+        self._graph.request.cache_clear()

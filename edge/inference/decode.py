@@ -1,0 +1,89 @@
+"""From a network's raw outputs to detections."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.arrays import Array
+from edge.boxes import areas, greedy_leaders, overlapping_pairs
+from edge.detections import MAX_DETECTIONS, Detections
+from edge.inference.fit import Fit
+from edge.inference.grid import MAX_LOG_SIZE, PRIOR_STRIDES, Grid
+
+Outputs = Mapping[str, Array]
+
+MAX_CELLS = 3840  # TensorRT's TopK limit, kept on every back end so that they agree
+MERGE_IOU = 0.55
+EVALUATION_SCORE = 0.01
+
+
+class Candidates(NamedTuple):
+    """The cells of one image that may hold an object."""
+
+    cells: Array  # K indices into the grid
+    logits: Array  # K × classes
+    offsets: Array  # K × (Δx, Δy, log w, log h)
+
+
+def logit(score: float) -> float:
+    score = min(max(score, 1e-9), 1 - 1e-9)
+    return math.log(score / (1 - score))
+
+
+def select(outputs: Outputs, min_score: float) -> Candidates:
+    """The best cells of the first image, from dense outputs or a graph's own selection."""
+    floor = logit(min_score)
+    if "cells" in outputs:
+        rows = _rows_above(outputs["logits"][0], floor)
+        return Candidates(*(outputs[name][0].take(rows, axis=0) for name in Candidates._fields))
+    parts, start = [], 0
+    for level in range(len(outputs) // 2):
+        logits, offsets = outputs[f"logits{level}"][0], outputs[f"offsets{level}"][0]
+        rows = _rows_above(logits, floor)
+        parts.append((rows + start, logits.take(rows, axis=0), offsets.take(rows, axis=0)))
+        start += len(logits)
+    found = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    if len(found.cells) <= MAX_CELLS:
+        return found
+    best = np.argpartition(-found.logits.max(axis=1), MAX_CELLS)[:MAX_CELLS]
+    return Candidates(*(array[best] for array in found))
+
+
+def _rows_above(logits: Array, floor: float) -> Array:
+    # One flat comparison is ten times faster than a maximum over the short class axis.
+    rows = np.flatnonzero(logits.reshape(-1) >= floor) // logits.shape[1]
+    return rows[np.diff(rows, prepend=-1) > 0]
+
+
+def decode_boxes(grid: Grid, cells: Array, offsets: Array) -> Array:
+    """The Offset-Head's (Δx, Δy, log w, log h), in cell widths, as xyxy input pixels."""
+    size = grid.cell_sizes.take(cells, axis=0)
+    centres = grid.centres.take(cells, axis=0) + offsets[:, :2] * size
+    half = np.exp(np.minimum(offsets[:, 2:], MAX_LOG_SIZE)) * (size * (PRIOR_STRIDES / 2))
+    return np.concatenate([centres - half, centres + half], axis=1)
+
+
+def decode(outputs: Outputs, grid: Grid, fit: Fit, min_score: float) -> Detections:
+    """Merge the cells that see one object, and return the objects in frame pixels."""
+    cells, logits, offsets = select(outputs, min_score)
+    if not len(cells):
+        return Detections.empty()
+    rows, class_ids = np.nonzero(logits >= logit(min_score))
+    scores = 1 / (1 + np.exp(-logits[rows, class_ids]))
+    order = np.argsort(-scores, kind="stable")[: 2 * MAX_CELLS]
+    rows, class_ids, scores = rows[order], class_ids[order], scores[order]
+    boxes = decode_boxes(grid, cells[rows], offsets.take(rows, axis=0))
+
+    better, worse, _ = overlapping_pairs(boxes, MERGE_IOU)
+    alike = class_ids[better] == class_ids[worse]
+    leaders = greedy_leaders(len(boxes), better[alike], worse[alike])
+    kept = np.flatnonzero(leaders == np.arange(len(boxes)))
+    weights = scores**2
+    sums = [np.bincount(leaders, weights * edge)[kept] for edge in boxes.T]
+    merged = np.stack(sums, axis=1) / np.bincount(leaders, weights)[kept, None]
+
+    xyxy = fit.to_frame(merged.astype(np.float32))
+    found = Detections(xyxy, scores[kept], class_ids[kept].astype(np.int32))
+    return found[np.flatnonzero(areas(xyxy) > 0)[:MAX_DETECTIONS]]
