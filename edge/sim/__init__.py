@@ -1,0 +1,1 @@
+"""A simulated drone, autopilot and scene, for use with no hardware."""

@@ -1,0 +1,1 @@
+"""Datasets, evaluation, detectors and their training."""

@@ -1,0 +1,1 @@
+"""The trainer's subcommands. Each imports what is slow only when it runs."""

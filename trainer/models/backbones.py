@@ -1,0 +1,98 @@
+"""ImageNet backbones from timm, adapted to centred BGR input."""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from edge.errors import UserError
+from edge.inference.fit import PIXEL_CENTRE, PIXEL_SCALE
+from trainer.models.spec import Backbone
+
+TIMM_NAMES: dict[Backbone, str] = {
+    "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
+    "resnet18": "resnet18.a1_in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "resnet101": "resnet101.a1_in1k",
+}
+MOBILENET_BLOCKS_AT_STRIDE_32 = 3
+
+
+class Trunk(nn.Module):
+    """Features at strides 8, 16 and 32, with `channels` channels."""
+
+    def __init__(self, backbone: Backbone, pretrained: bool) -> None:
+        super().__init__()
+        source = _create(backbone, pretrained)
+        if backbone == "mobilenetv4":
+            stem, blocks = _frozen_stem(source, source.conv_stem), source.blocks
+            stages = [blocks[:2], blocks[2], blocks[3][:MOBILENET_BLOCKS_AT_STRIDE_32]]
+            self.channels = (64, 96, 128)
+        else:
+            stem = _frozen_stem(source, source.conv1).append(source.maxpool)
+            stages = [nn.Sequential(source.layer1, source.layer2), source.layer3, source.layer4]
+            self.channels = tuple(info["num_chs"] for info in source.feature_info[2:])
+        self.stem = stem
+        self.stages = nn.ModuleList(stages)
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        features, maps = self.stem(pixels), []
+        for stage in self.stages:
+            features = stage(features)
+            maps.append(features)
+        return maps
+
+
+def _create(backbone: Backbone, pretrained: bool) -> Any:
+    try:
+        return timm.create_model(TIMM_NAMES[backbone], pretrained=pretrained)
+    except Exception as error:  # the hub client's errors share no base class
+        if not pretrained:
+            raise
+        raise UserError(
+            f"Cannot download timm/{TIMM_NAMES[backbone]} from huggingface.co "
+            f"({type(error).__name__}). Check the network, or start from a checkpoint with --from."
+        ) from error
+
+
+@torch.no_grad()
+def _frozen_stem(source: Any, first: nn.Conv2d) -> nn.Sequential:
+    """The first convolution with ImageNet's normalisation and its batch norm folded in.
+
+    It stays frozen: its output is the largest tensor of a step, and edges need no retraining.
+    """
+    norm = source.bn1
+    weight, bias = fuse_conv_bn_weights(
+        first.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+    )
+    mean, deviation = (torch.tensor(source.pretrained_cfg[k]).view(3, 1, 1) * 255 for k in ("mean", "std"))
+    side = first.kernel_size[0]
+    stem = nn.Conv2d(3, first.out_channels, side, stride=2, padding=side // 2)
+    stem.weight.copy_((weight / deviation / PIXEL_SCALE).flip(1))
+    stem.bias = nn.Parameter(bias + (weight * (PIXEL_CENTRE - mean) / deviation).sum((1, 2, 3)))
+    return nn.Sequential(stem, nn.ReLU(inplace=True)).requires_grad_(False)
+
+
+class _DenseThenStrided(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(input)
+        dense = functional.conv2d(input, self.weight, self.bias, 1, self.padding, 1, self.groups)
+        return functional.avg_pool2d(dense, 1, self.stride)
+
+
+def avoid_slow_cpu_gradients(network: nn.Module) -> None:
+    """Steer round the depthwise gradients that oneDNN has no fast kernel for.
+
+    They took half of a CPU step. Strided ones run at stride 1 and are then subsampled, which
+    gives the same numbers; 5×5 kernels, under 4% of the weights, stay as they are.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1:
+            if layer.stride[0] > 1:
+                layer.__class__ = _DenseThenStrided
+            if layer.kernel_size[0] > 3:
+                layer.requires_grad_(False)

@@ -1,0 +1,80 @@
+"""Training batches. Each depends only on the seed, the rank and the step, so runs resume exactly."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edge.arrays import Array
+from trainer.data.dataset import Sample
+from trainer.training.augment import paint_crops, random_colour_maps, recolour
+from trainer.training.crops import CropPlanner
+from trainer.training.hardware import Hardware
+from trainer.training.image_store import ImageStore, cache_budget
+from trainer.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Batch:
+    pixels: Tensor
+    boxes: Tensor  # the objects of all crops, in one list
+    class_ids: Tensor
+    crop_of: Tensor  # which crop each object is in
+    counted: Tensor  # crops × rows × columns; false over ignored regions
+    names: list[str]
+
+
+class BatchMaker:
+    """Mixes `sources`, each a list of samples with its share of the crops."""
+
+    def __init__(
+        self,
+        sources: Sequence[tuple[Sequence[Sample], float]],
+        size: int,
+        recipe: Recipe,
+        hardware: Hardware,
+    ) -> None:
+        self._recipe, self._hardware = recipe, hardware
+        self._planners = [CropPlanner(each, size, recipe.crop, recipe.zoom) for each, _ in sources]
+        shares = np.array([share for _, share in sources])
+        self._shares = shares / shares.sum()
+        self._starts = np.cumsum([0, *(len(each) for each, _ in sources)])
+        self._samples = [sample for each, _ in sources for sample in each]
+        budget = cache_budget(hardware.device, hardware.local_ranks)
+        self._store = ImageStore(self._samples, round(size * recipe.zoom), hardware.device, budget)
+        self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+
+    def batch(self, step: int) -> Batch:
+        recipe, hardware = self._recipe, self._hardware
+        random = np.random.default_rng([recipe.seed, hardware.rank, step])
+        sources = random.choice(len(self._planners), recipe.batch, p=self._shares)
+        crops = [self._planners[source].draw(random) for source in sources]
+        indices = (self._starts[sources] + [crop.image for crop in crops]).tolist()
+        images = list(self._decoders.map(self._store.__getitem__, indices))
+        pixels = paint_crops(crops, images, recipe.crop)
+
+        def on_device(array: Array) -> Tensor:
+            return torch.from_numpy(array).to(hardware.device)
+
+        return Batch(
+            recolour(pixels, *random_colour_maps(random, len(crops)), hardware.dtype),
+            on_device(np.concatenate([crop.boxes for crop in crops])),
+            on_device(np.concatenate([crop.class_ids for crop in crops])).long(),
+            on_device(np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops])),
+            on_device(np.stack([crop.counted for crop in crops])),
+            [self._samples[index].path.name for index in indices],
+        )
+
+    def stream(self, first_step: int) -> Iterator[Batch]:
+        if self._hardware.device.type == "cpu":  # the step already uses every core
+            yield from map(self.batch, count(first_step))
+        with ThreadPoolExecutor(1) as ahead:
+            pending = ahead.submit(self.batch, first_step)
+            for step in count(first_step + 1):
+                ready, pending = pending.result(), ahead.submit(self.batch, step)
+                yield ready

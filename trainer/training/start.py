@@ -1,0 +1,59 @@
+"""The network, teacher and unlabelled frames that a run starts from."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from edge.errors import UserError
+from edge.images import list_images
+from edge.validation import from_options
+from trainer.checkpoint import SHIPPED_WEIGHTS, Checkpoint, load_checkpoint
+from trainer.data.collect import Collector
+from trainer.data.dataset import Sample
+from trainer.models.build import Network, build_network
+from trainer.models.spec import ModelSpec
+from trainer.models.transfer import transfer
+
+
+def first_network(start: str | None, seed: int, **wanted: Any) -> tuple[Network, ModelSpec, tuple[str, ...]]:
+    """The network, its spec, and the terms of the data that it has learnt from so far.
+
+    `start` is "shipped", "imagenet", "random" or a checkpoint; `wanted` holds the spec's options.
+    """
+    torch.manual_seed(seed)
+    if wanted.get("architecture") == "fpn":
+        wanted["backbone"] = wanted.get("backbone") or "resnet18"
+    spec = from_options(ModelSpec, **wanted)
+    start = start or ("shipped" if (spec.architecture, spec.backbone) == ("flight", "mobilenetv4") else "imagenet")
+    if start in ("imagenet", "random"):
+        return build_network(spec, pretrained=start == "imagenet"), spec, ()
+
+    source = load_checkpoint(SHIPPED_WEIGHTS if start == "shipped" else Path(start))
+    stored = source.header.spec
+    for name in "architecture", "backbone":
+        if wanted.get(name) not in (None, getattr(stored, name)):
+            raise UserError(f"--from {start} has the {name} {getattr(stored, name)}. Drop --{name}, or use --from imagenet.")
+    spec = stored.model_copy(update={"labels": spec.labels, "size": wanted.get("size") or stored.size, "weight_gan": False})
+    return transfer(source, spec), spec, source.header.terms
+
+
+def load_teacher(path: Path, student: ModelSpec) -> Checkpoint:
+    teacher = load_checkpoint(path)
+    spec = teacher.header.spec
+    if (spec.architecture, spec.labels) != (student.architecture, student.labels):
+        raise UserError(
+            f"The teacher {path} must have the student's architecture ({student.architecture}) and "
+            "classes. Train it on this dataset with a larger --backbone."
+        )
+    return teacher
+
+
+def unlabelled_samples(folder: Path) -> list[Sample]:
+    """Each image as one ignored region, so that only the teacher speaks for it."""
+    collector = Collector()
+    sizes = {path: size for path in list_images(folder) if (size := collector.image_size(path))}
+    if not sizes:
+        raise UserError(f"{folder} holds no readable image. Check --unlabelled.")
+    return [Sample(path, *size, ignored=np.array([[0, 0, *size]], np.float32)) for path, size in sizes.items()]

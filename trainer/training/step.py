@@ -1,0 +1,64 @@
+"""One optimisation step."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from edge.errors import UserError
+from trainer.models.backbones import avoid_slow_cpu_gradients
+from trainer.models.head import join_levels
+from trainer.models.spec import ModelSpec
+from trainer.training.batches import Batch
+from trainer.training.geometry import Cells
+from trainer.training.hardware import Hardware
+from trainer.training.loss import detection_loss, distillation_loss
+from trainer.training.optimise import Average, Optimiser
+from trainer.training.recipe import Recipe
+
+
+class Learner:
+    """A network in training, with its optimiser and its averaged copy."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        spec: ModelSpec,
+        recipe: Recipe,
+        hardware: Hardware,
+        teacher: nn.Module | None = None,
+    ) -> None:
+        self._recipe, self._hardware = recipe, hardware
+        self._network = network.to(hardware.device).train()
+        self.average = Average(network)
+        if hardware.device.type == "cpu":
+            avoid_slow_cpu_gradients(network)
+        scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
+        self._optimiser = Optimiser(network, recipe, scaler)
+        self._forward = DistributedDataParallel(network) if hardware.ranks > 1 else network
+        self._teacher = teacher and teacher.to(hardware.device).eval().requires_grad_(False)
+        self._cells = Cells(spec.levels, (recipe.crop, recipe.crop), hardware.device)
+
+    def learn(self, batch: Batch, step: int, progress: float) -> dict[str, float]:
+        with self._hardware.autocast():
+            prediction = join_levels(self._forward(batch.pixels))
+            lesson = self._teacher and join_levels(self._teacher(batch.pixels))
+        losses, unassigned = detection_loss(prediction, batch, self._cells, self._recipe)
+        if lesson:
+            losses["teacher"] = distillation_loss(prediction, lesson, self._cells)
+        total = torch.stack(list(losses.values())).sum()
+        if not total.isfinite():
+            raise UserError(
+                f"The loss is not finite at step {step}, on crops of {', '.join(batch.names)}. "
+                "The last checkpoint is intact. Try a lower --learning-rate."
+            )
+        self._optimiser.step(total, progress)
+        self.average.update(step)
+        return {name: each.item() for name, each in (losses | {"unassigned": unassigned}).items()}
+
+    def resume_tensors(self) -> dict[str, dict[str, Tensor]]:
+        return {"live": self._network.state_dict(), "optimiser": self._optimiser.tensors()}
+
+    def restore(self, averaged: dict[str, Tensor], groups: dict[str, dict[str, Tensor]]) -> None:
+        self.average.network.load_state_dict(averaged)
+        self._network.load_state_dict(groups["live"])
+        self._optimiser.load(groups.get("optimiser", {}))
