@@ -1,0 +1,96 @@
+"""Placing Q/DQ nodes so that TensorRT and OpenVINO can fuse each layer."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from calib.graph import Graph
+from calib.ranges import LEVELS
+from edge.arrays import Array
+from edge.inference.fit import PIXEL_SCALE
+
+SCALE_KEEPING = ("Resize", "MaxPool", "Concat")
+MIN_SCALE = float(np.finfo(np.float16).tiny)
+
+
+def as_scale(limit: Array | float) -> Array:
+    """A scale that is the same number in FP16, and above zero even for a dead channel."""
+    return np.array(np.clip(np.divide(limit, LEVELS), MIN_SCALE, 6e4), np.float16).astype(np.float32)
+
+
+def quantised_inputs(graph: Graph, layers: Collection[str]) -> dict[str, list[int]]:
+    """For each node, by its output, which inputs go through Q/DQ when `layers` are INT8."""
+    inner, heads = graph.split_convolutions()
+    plan = {node.output[0]: [0] for node in inner if node.name in layers}
+    trunk = graph.upstream(node.output[0] for node in heads)
+    for node in (each for each in trunk if each.op_type == "Add"):
+        # One convolution flows straight into the addition, and the two become one kernel.
+        fused = [
+            index
+            for index, name in enumerate(node.input)
+            if graph.made_by(name) == "Conv" and len(graph.consumers[name]) == 1
+        ][:1]
+        if any(node.input[index] in plan for index in fused) or (not fused and _feeds(graph, node, plan)):
+            plan[node.output[0]] = [index for index in (0, 1) if index not in fused]
+    for node in reversed(trunk):
+        if node.op_type in SCALE_KEEPING and _feeds(graph, node, plan):
+            plan[node.output[0]] = list(range(len(node.input))) if node.op_type == "Concat" else [0]
+    stored = {node.input[index] for node in trunk for index in plan.get(node.output[0], ())}
+    # A head reads the INT8 map if there is one, or its producer would need a second output.
+    return plan | {node.output[0]: [0] for node in heads if node.input[0] in stored}
+
+
+def _feeds(graph: Graph, node: NodeProto, plan: Mapping[str, list[int]]) -> bool:
+    tensor = node.output[0]
+    return any(each.input[i] == tensor for each in graph.consumers[tensor] for i in plan.get(each.output[0], ()))
+
+
+def layer_names(serialised: bytes) -> list[str]:
+    return [node.name for node in Graph(serialised).split_convolutions()[0]]
+
+
+def tensors_to_measure(serialised: bytes) -> list[str]:
+    graph = Graph(serialised)
+    plan = quantised_inputs(graph, layer_names(serialised))
+    return list(dict.fromkeys(graph.producer[node].input[i] for node, inputs in plan.items() for i in inputs))
+
+
+def activation_scales(graph: Graph, limits: Mapping[str, float]) -> dict[str, Array]:
+    shared = dict(limits)
+    keepers = graph.of_type(*SCALE_KEEPING)
+    for node in keepers + keepers[::-1]:
+        group = [name for name in (*node.input, *node.output) if name in shared]
+        shared |= dict.fromkeys(group, max((shared[name] for name in group), default=0))
+    # The pixels themselves fit INT8 exactly.
+    shared[graph.of_type("Conv")[0].input[0]] = PIXEL_SCALE * LEVELS
+    return {name: as_scale(limit) for name, limit in shared.items()}
+
+
+def quantise(serialised: bytes, limits: Mapping[str, float], layers: Collection[str]) -> bytes:
+    """The graph with `layers` in symmetric INT8, and activations clipped at `limits`."""
+    graph = Graph(serialised)
+    plan, scales = quantised_inputs(graph, layers), activation_scales(graph, limits)
+    nodes: list[NodeProto] = []
+
+    def through_int8(tensor: str, scale: Array) -> str:
+        names = [f"{tensor}/{part}" for part in ("scale", "zero", "int8", "restored")]
+        if names[0] not in graph.weights:
+            graph.weights |= {names[0]: scale, names[1]: np.zeros(scale.shape, np.int8)}
+            axis = 0 if scale.ndim else None
+            nodes.append(helper.make_node("QuantizeLinear", [tensor, *names[:2]], [names[2]], axis=axis))
+            nodes.append(helper.make_node("DequantizeLinear", [names[2], *names[:2]], [names[3]], axis=axis))
+        return names[3]
+
+    for node in graph.nodes:
+        for index in plan.get(node.output[0], ()):
+            node.input[index] = through_int8(node.input[index], scales[node.input[index]])
+        if node.op_type == "Conv" and node.name in layers:
+            kernel = graph.weights[node.input[1]]
+            step = as_scale(np.abs(kernel).max(axis=(1, 2, 3), keepdims=True))
+            # Rounded here, so that no engine breaks a tie its own way, and the file packs small.
+            graph.give_own_weights(node, 1, np.clip(np.round(kernel / step), -LEVELS, LEVELS) * step)
+            node.input[1] = through_int8(node.input[1], step.ravel())
+        nodes.append(node)
+    graph.nodes = nodes
+    return graph.serialise()

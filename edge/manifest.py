@@ -1,0 +1,52 @@
+"""What a bundle says about its model."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from edge.inference.grid import Level
+
+FORMAT = 1
+
+Precision = Literal["fp32", "fp16", "int8"]
+Figures = dict[str, float | None]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class InputConvention(_Frozen):
+    long_side: int = Field(ge=64, le=8192)
+    layout: Literal["uint8 NHWC BGR"] = "uint8 NHWC BGR"
+    padding: Literal["128 at the right and bottom"] = "128 at the right and bottom"
+
+
+class Gate(_Frozen):
+    """How the INT8 graph compared with the float graph."""
+
+    failures: tuple[str, ...]
+    float_figures: Figures
+    int8_figures: Figures
+    judged_frames: int
+    calibration_frames: int = 0
+    method: str = ""
+    float_layers: tuple[str, ...] = ()
+    fine_tuning_steps: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+class Manifest(_Frozen):
+    format: int = FORMAT
+    labels: tuple[str, ...] = Field(min_length=1)
+    input: InputConvention
+    levels: tuple[Level, ...] = Field(min_length=1)
+    threshold: float = Field(gt=0, lt=1)
+    terms: tuple[str, ...] = ()
+    accuracy: Figures = {}  # COCO figures of the float network on its validation data
+    peak_activation: float = 0.0
+    gate: Gate | None = None
+    sha256: dict[str, str] = {}

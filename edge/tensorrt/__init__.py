@@ -1,0 +1,1 @@
+"""The TensorRT back end. It only loads engines; `export.engine` builds them."""

@@ -1,0 +1,103 @@
+"""Running frames through stored TensorRT engines."""
+
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from edge.arrays import Frame
+from edge.bundle import SHIPPED_BUNDLE, Bundle
+from edge.errors import UserError
+from edge.inference.decode import Outputs
+from edge.inference.fit import Fit, Shape, View
+from edge.manifest import Precision
+from edge.reference import shapes_holding
+from edge.tensorrt.cache import Engine, EngineKey, load_engine
+from edge.tensorrt.libraries import Gpu, load
+from edge.tensorrt.session import Session, Slot
+
+
+class TensorRTBackend:
+    name = "tensorrt"
+
+    def __init__(self, bundle: Bundle, precision: Precision) -> None:
+        self.precision = precision
+        self._bundle = bundle
+        self.trt = load("tensorrt")
+        self.gpu = Gpu()
+        self._sessions: dict[Shape, Session] = {}
+        self._shape_for: dict[Shape, Shape] = {}
+        # The CUDA thread holds these, so that their memory is never freed by another.
+        self._in_flight: dict[int, Slot] = {}
+        self._close = weakref.finalize(self, _release, self.gpu, self._sessions, self._in_flight)
+
+    def key(self, shape: Shape) -> EngineKey:
+        return EngineKey.of(self._bundle, self.precision, shape, self.trt.__version__, self.gpu.name)
+
+    def load(self, shape: Shape, engine: Engine | None = None) -> None:
+        """Use `engine` for inputs of `shape`; by default the stored one."""
+        chosen = engine or load_engine(self.key(shape))
+
+        def replace() -> None:
+            if shape in self._sessions:
+                self._sessions.pop(shape).close()
+            self._sessions[shape] = Session(self.gpu, self.trt, chosen, shape)
+
+        self._shape_for.clear()
+        self.gpu.call(replace)
+
+    def _find_shape(self, frame: Shape) -> Shape:
+        causes = []
+        for shape in shapes_holding(frame, self._bundle.manifest.input.long_side):
+            try:
+                if shape not in self._sessions:
+                    self.load(shape)
+                return shape
+            except UserError as error:
+                causes.append(str(error))
+        model = "" if self._bundle.path in (None, SHIPPED_BUNDLE) else f" --model {self._bundle.path}"
+        raise UserError(
+            f"There is no {self.precision.upper()} engine for {frame[1]}×{frame[0]} frames: {causes[0]}. "
+            f"Run: skyspot build{model} --precision {self.precision} --frame {frame[1]}x{frame[0]}"
+        )
+
+    def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
+        pending: deque[tuple[int, Fit]] = deque()
+        try:
+            for frame, view in jobs:
+                seen = view.shape(frame.shape[:2])
+                if seen not in self._shape_for:
+                    shape = self._find_shape(seen)
+                    self._shape_for[seen] = shape
+                fit = Fit(frame.shape[:2], self._shape_for[seen], view)
+                pending.append((self.gpu.call(partial(self._start, frame, fit)), fit))
+                if len(pending) > 1:
+                    yield self.gpu.call(partial(self._finish, *pending.popleft()))
+            while pending:
+                yield self.gpu.call(partial(self._finish, *pending.popleft()))
+        finally:
+            for abandoned in pending:
+                with suppress(UserError):  # closed already
+                    self.gpu.call(partial(self._finish, *abandoned))
+
+    def _start(self, frame: Frame, fit: Fit) -> int:
+        slot = self._sessions[fit.input].start(frame, fit)
+        self._in_flight[id(slot)] = slot
+        return id(slot)
+
+    def _finish(self, ticket: int, fit: Fit) -> tuple[Outputs, Fit]:
+        return self._sessions[fit.input].finish(self._in_flight.pop(ticket)), fit
+
+    def close(self) -> None:
+        self._close()
+
+
+def _release(gpu: Gpu, sessions: dict[Shape, Session], in_flight: dict[int, Slot]) -> None:
+    def free() -> None:
+        while sessions:
+            sessions.popitem()[1].close()
+        in_flight.clear()
+
+    gpu.call(free)
+    gpu.close()

@@ -1,0 +1,1 @@
+"""Building TensorRT engines where they will run. Needs no torch."""
