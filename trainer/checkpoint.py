@@ -78,16 +78,16 @@ def load_checkpoint(path: Path) -> Checkpoint:
     try:
         with safe_open(path, "pt") as file:
             fields = json.loads((file.metadata() or {})["skyspot"])
-            for key in file.keys():
+            for key in file.keys():  # noqa: SIM118  # it is no dict
                 group, name = key.split("/", 1)
                 groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
         if fields["format"] > FORMAT:
-            raise UserError(f"{path} has checkpoint format {fields['format']}. Upgrade Skyspot to read it.")
+            raise UserError(
+                f"{path} has checkpoint format {fields['format']}. Upgrade Skyspot to read it."
+            )
         return Checkpoint(Header.model_validate(fields), groups.pop("weights"), groups)
     except (SafetensorError, KeyError, TypeError, ValueError, ValidationError) as error:
         raise UserError(
             f"{path} is damaged, or is not a Skyspot checkpoint ({type(error).__name__}). "
             "Use a .safetensors file that `skyspot train` wrote."
         ) from None
-
-

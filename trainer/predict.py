@@ -24,9 +24,15 @@ def named_outputs(levels: list[Prediction]) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def predict(network: nn.Module, spec: ModelSpec, frame: Frame, hardware: Hardware) -> Detections:
+def predict(
+    network: nn.Module,
+    spec: ModelSpec,
+    frame: Frame,
+    hardware: Hardware,
+    min_score: float = EVALUATION_SCORE,
+) -> Detections:
     canvas, fit = prepare(frame, spec.size)
     with hardware.autocast():
         result = network(normalise(torch.from_numpy(canvas)[None].to(hardware.device)))
     outputs = {name: each.float().cpu().numpy() for name, each in named_outputs(result).items()}
-    return decode(outputs, make_grid(spec.levels, fit.input), fit, EVALUATION_SCORE)
+    return decode(outputs, make_grid(spec.levels, fit.input), fit, min_score)

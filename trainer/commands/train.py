@@ -1,12 +1,14 @@
 """`skyspot train`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from edge.errors import UserError
+from trainer.commands.data import DatasetPath
 
 DEFAULT_RUN = Path("runs/train")
 MODEL, RECIPE, PAPER = "Model", "Recipe", "Sample balance and weight-GAN"
@@ -15,50 +17,107 @@ DEFAULT_STEPS = (600, 100_000)
 
 
 def train(
-    dataset: Annotated[Path, Argument(help="A VisDrone, COCO, YOLO, VOC or AU-AIR dataset.")],
-    out: Annotated[Path, Option(help="The run's folder. The same command continues a run there.")] = DEFAULT_RUN,
+    dataset: DatasetPath,
+    out: Annotated[
+        Path, Option(help="The run's folder. The same command continues a run there.")
+    ] = DEFAULT_RUN,
     start: Annotated[
-        str | None, Option("--from", help="First weights: shipped (the default), imagenet, random or a checkpoint.")
+        str | None,
+        Option(
+            "--from", help="First weights: shipped (the default), imagenet, random or a checkpoint."
+        ),
     ] = None,
-    minutes: Annotated[float | None, Option(help="Time budget; the schedule fits itself to it.")] = None,
-    steps: Annotated[int | None, Option(help="Step budget. Default: about 20 passes over the data.")] = None,
-    pause_after: Annotated[float | None, Option(min=0, help="Save and stop after this many minutes.")] = None,
-    val_clip: Annotated[list[str] | None, Option(help="Validate on this clip. Repeat for more.")] = None,
+    minutes: Annotated[
+        float | None, Option(help="Time budget; the schedule fits itself to it.")
+    ] = None,
+    steps: Annotated[
+        int | None, Option(help="Step budget. Default: about 20 passes over the data.")
+    ] = None,
+    pause_after: Annotated[
+        float | None, Option(min=0, help="Save and stop after this many minutes.")
+    ] = None,
+    val_clip: Annotated[
+        list[str] | None, Option(help="Validate on this clip. Repeat for more.")
+    ] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     seed: int = 0,
-    architecture: Annotated[str | None, Option(help="flight, or the paper's fpn.", rich_help_panel=MODEL)] = None,
-    backbone: Annotated[
-        str | None, Option(help="mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL)
+    architecture: Annotated[
+        str | None, Option(help="flight, or the paper's fpn.", rich_help_panel=MODEL)
     ] = None,
-    size: Annotated[int | None, Option(help="A frame's long side at the input (1280).", rich_help_panel=MODEL)] = None,
-    teacher: Annotated[Path | None, Option(help="A checkpoint to distil from.", rich_help_panel=MODEL)] = None,
-    unlabelled: Annotated[Path | None, Option(help="More frames for the teacher.", rich_help_panel=MODEL)] = None,
-    batch: Annotated[int | None, Option(help="Crops a step on each rank.", rich_help_panel=RECIPE)] = None,
-    crop: Annotated[int | None, Option(help="A crop's side in pixels.", rich_help_panel=RECIPE)] = None,
-    zoom: Annotated[float | None, Option(help="Scale crops by up to this factor.", rich_help_panel=RECIPE)] = None,
+    backbone: Annotated[
+        str | None,
+        Option(help="mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
+    ] = None,
+    size: Annotated[
+        int | None, Option(help="A frame's long side at the input (1280).", rich_help_panel=MODEL)
+    ] = None,
+    teacher: Annotated[
+        Path | None, Option(help="A checkpoint to distil from.", rich_help_panel=MODEL)
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(help="More frames for the teacher.", rich_help_panel=MODEL)
+    ] = None,
+    batch: Annotated[
+        int | None, Option(help="Crops a step on each rank.", rich_help_panel=RECIPE)
+    ] = None,
+    crop: Annotated[
+        int | None, Option(help="A crop's side in pixels.", rich_help_panel=RECIPE)
+    ] = None,
+    zoom: Annotated[
+        float | None, Option(help="Scale crops by up to this factor.", rich_help_panel=RECIPE)
+    ] = None,
     optimiser: Annotated[str | None, Option(help="muon or adamw.", rich_help_panel=RECIPE)] = None,
-    learning_rate: Annotated[float | None, Option(help="The peak rate.", rich_help_panel=RECIPE)] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="The peak rate.", rich_help_panel=RECIPE)
+    ] = None,
     weight_decay: Annotated[float | None, Option(rich_help_panel=RECIPE)] = None,
     rendered_share: Annotated[
         float | None, Option(help="Share of crops from the demo's scenes.", rich_help_panel=RECIPE)
     ] = None,
-    validations: Annotated[int | None, Option(help="How often to validate.", rich_help_panel=RECIPE)] = None,
-    assigner: Annotated[str | None, Option(help="aligned, atss or balance.", rich_help_panel=PAPER)] = None,
-    k: Annotated[int | None, Option(help="Candidates for each object.", rich_help_panel=PAPER)] = None,
-    delta1: Annotated[float | None, Option(help="Easy negatives a positive.", rich_help_panel=PAPER)] = None,
-    delta2: Annotated[float | None, Option(help="Hard negatives a positive.", rich_help_panel=PAPER)] = None,
+    hard_negatives: Annotated[
+        float | None,
+        Option(
+            help="Share of crops round the first weights' false alarms.", rich_help_panel=RECIPE
+        ),
+    ] = None,
+    validations: Annotated[
+        int | None, Option(help="How often to validate.", rich_help_panel=RECIPE)
+    ] = None,
+    assigner: Annotated[
+        str | None, Option(help="aligned, atss or balance.", rich_help_panel=PAPER)
+    ] = None,
+    k: Annotated[
+        int | None, Option(help="Candidates for each object.", rich_help_panel=PAPER)
+    ] = None,
+    delta1: Annotated[
+        float | None, Option(help="Easy negatives a positive.", rich_help_panel=PAPER)
+    ] = None,
+    delta2: Annotated[
+        float | None, Option(help="Hard negatives a positive.", rich_help_panel=PAPER)
+    ] = None,
+    weight_gan: Annotated[
+        int,
+        Option(
+            min=0,
+            help="Then add the weight-GAN, trained for this many steps.",
+            rich_help_panel=PAPER,
+        ),
+    ] = 0,
 ) -> None:
     """Train a detector, or fine-tune the shipped one."""
     from edge.console import console
     from edge.validation import from_options
-    from trainer.checkpoint import Header, Origin
-    from trainer.data.audit import warn_of_problems, without_broken_images
-    from trainer.data.load import load_dataset
-    from trainer.data.split import training_splits
+    from trainer.checkpoint import Header, Origin, load_checkpoint
     from trainer.training import loop
+    from trainer.training.enhance import FOLDER, train_enhanced
     from trainer.training.hardware import choose_hardware, process_group
     from trainer.training.recipe import Recipe
-    from trainer.training.start import first_network, load_teacher, unlabelled_samples
+    from trainer.training.start import (
+        first_network,
+        load_teacher,
+        training_data,
+        unlabelled_samples,
+    )
 
     given = locals()
     recipe = from_options(Recipe, **{name: given[name] for name in Recipe.model_fields})
@@ -66,23 +125,23 @@ def train(
         raise UserError("--unlabelled frames need a --teacher to label them.")
     hardware = choose_hardware(device)
     console.quiet = hardware.rank > 0
-    data = without_broken_images(load_dataset(dataset))
-    warn_of_problems(data)
-    train_split, val_split = training_splits(data, val_clip or ())
-    for name, split in ("training", train_split), ("validation", val_split):
-        if not any(len(sample.boxes) for sample in split):
-            raise UserError(f"The {name} images have no boxes. Run `skyspot data check {dataset}`.")
-
+    data, train_split, val_split = training_data(dataset, val_clip or ())
     network, spec, terms = first_network(
         start, seed, labels=data.labels, architecture=architecture, backbone=backbone, size=size
     )
     if not (steps or minutes):
         pixels = PASSES * len(train_split) * spec.size**2 * 9 / 16
         fitted = round(pixels / (recipe.batch * hardware.ranks * recipe.crop**2))
-        recipe = recipe.model_copy(update={"steps": min(max(fitted, DEFAULT_STEPS[0]), DEFAULT_STEPS[1])})
+        recipe = recipe.model_copy(
+            update={"steps": min(max(fitted, DEFAULT_STEPS[0]), DEFAULT_STEPS[1])}
+        )
     mentor = load_teacher(teacher, spec) if teacher else None
-    terms = tuple(dict.fromkeys(filter(None, (*terms, *(mentor.header.terms if mentor else ()), data.terms))))
-    origin = Origin(dataset=os.path.relpath(dataset.resolve(), out.resolve()), val_clips=tuple(val_clip or ()))
+    terms = tuple(
+        dict.fromkeys(filter(None, (*terms, *(mentor.header.terms if mentor else ()), data.terms)))
+    )
+    origin = Origin(
+        dataset=os.path.relpath(dataset.resolve(), out.resolve()), val_clips=tuple(val_clip or ())
+    )
     job = loop.Job(
         Header(spec=spec, terms=terms, origin=origin),
         recipe,
@@ -94,9 +153,17 @@ def train(
         unlabelled_samples(unlabelled) if unlabelled else (),
         pause_after,
     )
-    console.print(f"Training on {len(train_split)} images and validating on {len(val_split)}, with {hardware}.")
+    console.print(
+        f"Training on {len(train_split)} images and validating on {len(val_split)}, with {hardware}."
+    )
     with process_group(hardware):
         state = loop.train(network, job, hardware)
+        if weight_gan and state.progress >= 1:
+            moved = origin.model_copy(
+                update={"dataset": os.path.relpath(dataset.resolve(), out.resolve() / FOLDER)}
+            )
+            job = replace(job, header=job.header.model_copy(update={"origin": moved}))
+            out, state = train_enhanced(load_checkpoint(out), job, weight_gan, hardware)
     if state.progress < 1:
         console.print(f"Paused at {state.progress:.0%}. The same command continues the run.")
     else:

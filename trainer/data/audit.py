@@ -29,17 +29,29 @@ def without_broken_images(dataset: Dataset) -> Dataset:
     samples = dataset.samples
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = with_progress(pool.map(_decodes, samples), "Checking images", len(samples))
-        broken = dict.fromkeys(sample for sample, sound in zip(samples, verdicts, strict=True) if not sound)
-    splits = {name: [each for each in split if each not in broken] for name, split in dataset.splits.items()}
-    problems = [Problem(each.path, None, "unreadable image", "the picture is damaged") for each in broken]
-    return replace(dataset, splits={k: v for k, v in splits.items() if v}, problems=dataset.problems + problems)
+        broken = dict.fromkeys(
+            sample for sample, sound in zip(samples, verdicts, strict=True) if not sound
+        )
+    splits = {
+        name: [each for each in split if each not in broken]
+        for name, split in dataset.splits.items()
+    }
+    problems = [
+        Problem(each.path, None, "unreadable image", "the picture is damaged") for each in broken
+    ]
+    return replace(
+        dataset, splits={k: v for k, v in splits.items() if v}, problems=dataset.problems + problems
+    )
 
 
 def warn_of_problems(dataset: Dataset) -> None:
     if not dataset.problems:
         return
     kinds = Counter(problem.kind for problem in dataset.problems)
-    console.print("Skipped: " + ", ".join(f"{kind} ({count})" for kind, count in kinds.items()), style="yellow")
+    console.print(
+        "Skipped: " + ", ".join(f"{kind} ({count})" for kind, count in kinds.items()),
+        style="yellow",
+    )
     for problem in dataset.problems[:NAMED_PROBLEMS]:
         console.print(f"  {problem}")
     if len(dataset.problems) > NAMED_PROBLEMS:
@@ -50,8 +62,12 @@ def summarise(dataset: Dataset, size: int) -> dict[str, Any]:
     """Counts, problems, and object sizes (the root of the area) at an input of `size` pixels."""
     samples = dataset.samples
     class_ids = np.concatenate([np.empty(0, int), *(each.class_ids for each in samples)])
-    sides = np.concatenate([[], *(np.sqrt(areas(s.boxes)) * size / max(s.width, s.height) for s in samples)])
-    names = [f"{low}-{high}" for low, high in zip((0, *SIZE_EDGES), SIZE_EDGES, strict=False)] + [f"{SIZE_EDGES[-1]}+"]
+    sides = np.concatenate(
+        [[], *(np.sqrt(areas(s.boxes)) * size / max(s.width, s.height) for s in samples)]
+    )
+    names = [f"{low}-{high}" for low, high in zip((0, *SIZE_EDGES), SIZE_EDGES, strict=False)] + [
+        f"{SIZE_EDGES[-1]}+"
+    ]
     histogram = np.bincount(np.digitize(sides, SIZE_EDGES), minlength=len(names))
     return {
         "format": dataset.format,
@@ -60,7 +76,13 @@ def summarise(dataset: Dataset, size: int) -> dict[str, Any]:
         "ignored_regions": sum(len(each.ignored) for each in samples),
         "most_boxes_in_an_image": max((len(each.boxes) for each in samples), default=0),
         "splits": {name: len(split) for name, split in dataset.splits.items()},
-        "classes": dict(zip(dataset.labels, np.bincount(class_ids, minlength=len(dataset.labels)).tolist(), strict=True)),
+        "classes": dict(
+            zip(
+                dataset.labels,
+                np.bincount(class_ids, minlength=len(dataset.labels)).tolist(),
+                strict=True,
+            )
+        ),
         "input_size": size,
         "object_sizes": dict(zip(names, histogram.tolist(), strict=True)),
         "problems": [asdict(each) | {"file": str(each.file)} for each in dataset.problems],

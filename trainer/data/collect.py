@@ -43,6 +43,11 @@ def split_of(path: Path, root: Path) -> str:
     return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), UNSPLIT)
 
 
+def orientation_of(image: Image.Image) -> int:
+    # PNG's own getexif would decode the whole picture.
+    return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation) or 1)
+
+
 class Collector:
     """Gathers a dataset, skipping and naming whatever cannot be used."""
 
@@ -61,8 +66,7 @@ class Collector:
         try:
             with Image.open(path) as image:
                 width, height = image.size
-                # PNG's own getexif would decode the whole picture.
-                orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+                orientation = orientation_of(image)
         except FileNotFoundError:
             self.report(path, None, "missing image", "the image is missing")
             return None

@@ -1,6 +1,7 @@
 """What every dataset format is read into."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,13 @@ class Sample:
     ignored: Array = field(default_factory=no_boxes)
     # Objects of no listed class: out of the loss, but a detection on one is still wrong.
     others: Array = field(default_factory=no_boxes)
+
+    def relabelled(self, mapping: Sequence[int]) -> "Sample":
+        """With its classes mapped. Boxes that map to -1 become objects of no class."""
+        class_ids = np.array(mapping, np.int32)[self.class_ids]
+        known = class_ids >= 0
+        others = np.concatenate([self.others, self.boxes[~known]])
+        return replace(self, boxes=self.boxes[known], class_ids=class_ids[known], others=others)
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,19 @@ class ImageIndex:
         found = self._by_stem.get(named.stem.casefold(), [])
         if len(found) > 1:
             likeness = [self._likeness(path, named, source) for path in found]
-            found = [path for path, score in zip(found, likeness, strict=True) if score == max(likeness)]
+            found = [
+                path for path, score in zip(found, likeness, strict=True) if score == max(likeness)
+            ]
         if len(found) == 1:
             return found[0]
         if found:
-            self._collector.report(source, None, "ambiguous image", f"{name} may be {found[0]} or {found[1]}")
+            self._collector.report(
+                source, None, "ambiguous image", f"{name} may be {found[0]} or {found[1]}"
+            )
         else:
-            self._collector.report(source, None, "missing image", f"{name} is not below {self._root}")
+            self._collector.report(
+                source, None, "missing image", f"{name} is not below {self._root}"
+            )
         return None
 
     def _likeness(self, path: Path, named: PureWindowsPath, source: Path) -> tuple[int, ...]:

@@ -16,7 +16,9 @@ VIEWS_PER_SCENE = 4
 SIZE = (1280, 720)
 
 
-def rendered_views(count: int, first_seed: int = FIRST_SEED) -> Iterator[tuple[Frame, Array, Sequence[str]]]:
+def rendered_views(
+    count: int, first_seed: int = FIRST_SEED
+) -> Iterator[tuple[Frame, Array, Sequence[str]]]:
     """Frames, each with the box and label of every object of its scene."""
     for index in range(count):
         if index % VIEWS_PER_SCENE == 0:
@@ -27,7 +29,9 @@ def rendered_views(count: int, first_seed: int = FIRST_SEED) -> Iterator[tuple[F
         yield scene.photograph(view, *SIZE), scene.boxes(view), scene.labels
 
 
-def render_samples(folder: Path, count: int, labels: Sequence[str], first_seed: int = FIRST_SEED) -> list[Sample]:
+def render_samples(
+    folder: Path, count: int, labels: Sequence[str], first_seed: int = FIRST_SEED
+) -> list[Sample]:
     samples = []
     for index, (frame, boxes, names) in enumerate(rendered_views(count, first_seed)):
         path = folder / f"rendered{index:04d}.jpg"
@@ -36,5 +40,7 @@ def render_samples(folder: Path, count: int, labels: Sequence[str], first_seed: 
         boxes = np.clip(boxes, 0, np.tile(SIZE, 2)).astype(np.float32)
         visible = (boxes[:, 2:] - boxes[:, :2] > 3).all(axis=1)
         known = visible & (ids >= 0)
-        samples.append(Sample(path, *SIZE, boxes[known], ids[known], others=boxes[visible & ~known]))
+        samples.append(
+            Sample(path, *SIZE, boxes[known], ids[known], others=boxes[visible & ~known])
+        )
     return samples

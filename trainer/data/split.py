@@ -29,7 +29,9 @@ def clip_of(path: Path) -> str:
     return found[1].rstrip("_-. ") if found else name
 
 
-def training_splits(dataset: Dataset, val_clips: Sequence[str] = ()) -> tuple[list[Sample], list[Sample]]:
+def training_splits(
+    dataset: Dataset, val_clips: Sequence[str] = ()
+) -> tuple[list[Sample], list[Sample]]:
     """The samples to train on and to validate on."""
     train = dataset.splits.get("train", []) + dataset.splits.get(UNSPLIT, [])
     if not train:
@@ -48,7 +50,9 @@ def training_splits(dataset: Dataset, val_clips: Sequence[str] = ()) -> tuple[li
 def of_clips(samples: Sequence[Sample], clips: Sequence[str]) -> list[Sample]:
     known = {clip_of(sample.path) for sample in samples}
     if missing := sorted(set(clips) - known):
-        raise UserError(f"The dataset has no clip '{missing[0]}'. {suggest(missing[0], sorted(known)[:20])}")
+        raise UserError(
+            f"The dataset has no clip '{missing[0]}'. {suggest(missing[0], sorted(known)[:20])}"
+        )
     return [sample for sample in samples if clip_of(sample.path) in clips]
 
 
@@ -65,7 +69,9 @@ def _hold_out(samples: Sequence[Sample]) -> list[Sample]:
         return held
     # Nearly all is one clip. Its last stretch shares the least with the rest.
     longest = max(clips.values(), key=len)
-    names = sorted({_original_name(each.path) for each in longest}, key=lambda name: (len(name), name))
+    names = sorted(
+        {_original_name(each.path) for each in longest}, key=lambda name: (len(name), name)
+    )
     last = set(names[-max(round(len(names) * HELD_OUT_SHARE), 1) :])
     return [each for each in longest if _original_name(each.path) in last]
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from edge.files import read_text
 from edge.images import list_images
 from trainer.data.collect import IGNORED, OTHER, Collector, Row, files_by_stem, split_of
 from trainer.data.dataset import Dataset
-from edge.files import read_text
 
 LABELS = (
     "pedestrian",
@@ -27,7 +27,9 @@ CLASS_FILE = "classes.txt"  # our addition, for other classes than VisDrone's
 def split_folders(root: Path) -> list[Path]:
     # The official archives often unpack into a folder of their own name, hence two levels.
     folders = [root, *sorted(root.glob("*/")), *sorted(root.glob("*/*/"))]
-    return [f for f in folders if (f / "images").is_dir() and files_by_stem(f / "annotations", ".txt")]
+    return [
+        f for f in folders if (f / "images").is_dir() and files_by_stem(f / "annotations", ".txt")
+    ]
 
 
 def read(root: Path) -> Dataset:
@@ -42,7 +44,9 @@ def read(root: Path) -> Dataset:
         for image in list_images(folder / "images"):
             source = annotations.get(image.stem)
             if source is None:
-                collector.report(image, None, "no labels", f"annotations/{image.stem}.txt is missing")
+                collector.report(
+                    image, None, "no labels", f"annotations/{image.stem}.txt is missing"
+                )
             elif size := collector.image_size(image):
                 rows = _rows(source, len(labels), collector)
                 collector.add(split_of(folder, root), image, size, source, rows)

@@ -14,7 +14,9 @@ NamedBox = tuple[str | None, tuple[float, float, float, float]]  # no name: mark
 
 
 def read(root: Path) -> Dataset | None:
-    files = sorted(f for f in root.rglob("*") if f.suffix.lower() == ".xml" and not f.name.startswith("."))
+    files = sorted(
+        f for f in root.rglob("*") if f.suffix.lower() == ".xml" and not f.name.startswith(".")
+    )
     collector = Collector()
     index, listed = ImageIndex(root, collector), _listed_splits(root)
     entries = []
@@ -22,12 +24,16 @@ def read(root: Path) -> Dataset | None:
         try:
             top = ElementTree.parse(path).getroot()
         except (ElementTree.ParseError, ValueError, LookupError) as error:
-            collector.report(path, getattr(error, "position", [None])[0], "bad file", f"not valid XML ({error})")
+            collector.report(
+                path, getattr(error, "position", [None])[0], "bad file", f"not valid XML ({error})"
+            )
             continue
         if top.tag != "annotation":
             continue
         # People rename images with their XML files, and leave the name inside as it was.
-        name = path.name if index.has(path.name) else (top.findtext("filename") or path.name).strip()
+        name = (
+            path.name if index.has(path.name) else (top.findtext("filename") or path.name).strip()
+        )
         stated = top.findtext("size/width"), top.findtext("size/height")
         if (image := index.find(name, path)) and (size := collector.image_size(image, stated)):
             entries.append((path, image, size, _boxes(top, path, collector)))
@@ -56,7 +62,9 @@ def _boxes(top: ElementTree.Element, path: Path, collector: Collector) -> list[N
     for number, item in enumerate(top.findall("object"), 1):
         name = (item.findtext("name") or "").strip()
         try:
-            left, upper, right, lower = (float(item.findtext(f"bndbox/{key}", "").replace(",", ".")) for key in CORNERS)
+            left, upper, right, lower = (
+                float(item.findtext(f"bndbox/{key}", "").replace(",", ".")) for key in CORNERS
+            )
         except ValueError:
             name = ""
         if not name:
@@ -64,5 +72,7 @@ def _boxes(top: ElementTree.Element, path: Path, collector: Collector) -> list[N
             continue
         difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
         # VOC counts pixels from 1 and includes the last.
-        boxes.append((None if difficult else name, (max(left - 1, 0), max(upper - 1, 0), right, lower)))
+        boxes.append(
+            (None if difficult else name, (max(left - 1, 0), max(upper - 1, 0), right, lower))
+        )
     return boxes

@@ -18,10 +18,17 @@ MAX_FRACTION = 1.5  # above this, the numbers are pixels and not fractions of th
 
 
 def find_description(root: Path) -> Path | None:
-    files = [f for suffix in SUFFIXES for f in files_by_stem(root, suffix).values() if "names" in _parse(f)]
+    files = [
+        f
+        for suffix in SUFFIXES
+        for f in files_by_stem(root, suffix).values()
+        if "names" in _parse(f)
+    ]
     files = [each for each in files if each.stem.lower() == "data"] or files
     if len(files) > 1:
-        raise UserError(f"{root} holds both {files[0].name} and {files[1].name}. Give the one to use.")
+        raise UserError(
+            f"{root} holds both {files[0].name} and {files[1].name}. Give the one to use."
+        )
     return files[0] if files else None
 
 
@@ -45,7 +52,9 @@ def read(path: Path) -> Dataset:
                 continue
             source = _locate(str(entry), str(document.get("path", "")), path.parent)
             if source is None and key == "train":
-                raise UserError(f"{path}: the images '{entry}' do not exist. Correct 'path' or 'train'.")
+                raise UserError(
+                    f"{path}: the images '{entry}' do not exist. Correct 'path' or 'train'."
+                )
             if source is None:
                 collector.report(path, None, "missing split", f"'{key}: {entry}' does not exist")
                 continue
@@ -64,7 +73,9 @@ def _labels(names: Any, path: Path) -> list[str]:
     if isinstance(names, dict):
         names = [names.get(str(index)) for index in range(len(names))]
     if not isinstance(names, list) or not names or not all(isinstance(name, str) for name in names):
-        raise UserError(f"{path}: 'names' must list the classes, or number them from 0 with no gaps.")
+        raise UserError(
+            f"{path}: 'names' must list the classes, or number them from 0 with no gaps."
+        )
     return names
 
 
@@ -72,7 +83,11 @@ def _locate(entry: str, base: str, folder: Path) -> Path | None:
     entry, base = entry.replace("\\", "/"), base.replace("\\", "/")
     # Roboflow writes "../train/images" for a folder beside the file, and a moved dataset keeps
     # the `path` of the machine that it came from.
-    tries = folder / base / entry.removeprefix("../"), folder / entry.removeprefix("../"), folder / base / entry
+    tries = (
+        folder / base / entry.removeprefix("../"),
+        folder / entry.removeprefix("../"),
+        folder / base / entry,
+    )
     return next((each for each in (*tries, folder.parent / base / entry) if each.exists()), None)
 
 
@@ -90,19 +105,37 @@ def _label_folder(image: Path) -> Path:
     return Path(*parts) if Path(*parts).is_dir() else image.parent
 
 
-def _rows(path: Path, size: tuple[int, int], class_count: int, collector: Collector) -> Iterator[Row]:
+def _rows(
+    path: Path, size: tuple[int, int], class_count: int, collector: Collector
+) -> Iterator[Row]:
     for line, (class_id, *numbers) in collector.number_rows(path):
         if len(numbers) < 4 or (len(numbers) > 5 and len(numbers) % 2):
             collector.report(path, line, "bad row", f"{len(numbers) + 1} numbers where 5 belong")
         elif class_id not in range(class_count):
-            collector.report(path, line, "unknown class", f"class {class_id:g} is not one of 0 to {class_count - 1}")
+            collector.report(
+                path,
+                line,
+                "unknown class",
+                f"class {class_id:g} is not one of 0 to {class_count - 1}",
+            )
         elif max(numbers) > MAX_FRACTION:
-            collector.report(path, line, "bad row", "positions must be fractions of the image, not pixels")
+            collector.report(
+                path, line, "bad row", "positions must be fractions of the image, not pixels"
+            )
         else:
             if len(numbers) > 5:  # a polygon
                 xs, ys = numbers[::2], numbers[1::2]
                 left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
             else:  # a fifth number is the score of a model's label
                 x, y, width, height = numbers[:4]
-                left, top, right, bottom = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-            yield Row(line, int(class_id), (left * size[0], top * size[1], right * size[0], bottom * size[1]))
+                left, top, right, bottom = (
+                    x - width / 2,
+                    y - height / 2,
+                    x + width / 2,
+                    y + height / 2,
+                )
+            yield Row(
+                line,
+                int(class_id),
+                (left * size[0], top * size[1], right * size[0], bottom * size[1]),
+            )

@@ -22,13 +22,17 @@ class CocoScores:
 
     def summary(self) -> dict[str, float | None]:
         overall = self.precision[..., 0]
-        figures = {"AP": _percent(overall), "AP50": _percent(overall[0]), "AP75": _percent(overall[5])}
+        figures = {
+            "AP": _percent(overall),
+            "AP50": _percent(overall[0]),
+            "AP75": _percent(overall[5]),
+        }
         for index, size in enumerate(SIZES, 1):
             figures[f"AP_{size}"] = _percent(self.precision[..., index])
         return figures
 
-    def of_class(self, class_id: int) -> "CocoScores":
-        return CocoScores(self.precision[:, :, class_id : class_id + 1])
+    def of_classes(self, class_ids: list[int]) -> "CocoScores":
+        return CocoScores(self.precision[:, :, class_ids])
 
     @property
     def ap(self) -> float:
@@ -40,11 +44,16 @@ def _percent(precision: Array) -> float | None:
     return float(measured.mean() * 100) if measured.size else None
 
 
-def score_coco(samples: Sequence[Sample], found: Sequence[Detections], class_count: int) -> CocoScores:
+def score_coco(
+    samples: Sequence[Sample], found: Sequence[Detections], class_count: int
+) -> CocoScores:
     capped = [each[np.argsort(-each.scores, kind="stable")[:DETECTION_CAP]] for each in found]
     labelled = [Detections(s.boxes, np.ones(len(s.boxes)), s.class_ids) for s in samples]
     evaluation = COCOeval_faster(
-        _as_coco(labelled, class_count), _as_coco(capped, class_count), "bbox", print_function=_quiet
+        _as_coco(labelled, class_count),
+        _as_coco(capped, class_count),
+        "bbox",
+        print_function=_quiet,
     )
     evaluation.params.maxDets = [DETECTION_CAP]
     evaluation.evaluate()

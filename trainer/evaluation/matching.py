@@ -49,7 +49,9 @@ class Ranking:
 
     def of_class(self, class_id: int) -> "Ranking":
         own = self.class_ids == class_id
-        return Ranking(self.scores[own], self.class_ids[own], self.hits[own], self.label_counts[[class_id]])
+        return Ranking(
+            self.scores[own], self.class_ids[own], self.hits[own], self.label_counts[[class_id]]
+        )
 
     @property
     def precision(self) -> Array:
@@ -62,7 +64,9 @@ class Ranking:
     def at(self, threshold: float) -> tuple[float, float]:
         """Precision and recall, in percent, of the detections that reach `threshold`."""
         hits = self.hits[self.scores >= threshold]
-        return 100 * hits.sum() / max(len(hits), 1), 100 * hits.sum() / max(self.label_counts.sum(), 1)
+        return 100 * hits.sum() / max(len(hits), 1), 100 * hits.sum() / max(
+            self.label_counts.sum(), 1
+        )
 
 
 def rank(samples: Sequence[Sample], found: Sequence[Detections], class_count: int) -> Ranking:

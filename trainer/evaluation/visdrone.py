@@ -43,7 +43,9 @@ class IgnoredArea:
         return covered / (width * height) < 0.5
 
 
-def score_visdrone(samples: Sequence[Sample], found: Sequence[Detections], class_count: int) -> dict[str, float]:
+def score_visdrone(
+    samples: Sequence[Sample], found: Sequence[Detections], class_count: int
+) -> dict[str, float]:
     """AP and AR in percent. Each class weighs as much as the number of images that hold it."""
     label_counts, weights = np.zeros(class_count, int), np.zeros(class_count)
     parts = []
@@ -56,7 +58,9 @@ def score_visdrone(samples: Sequence[Sample], found: Sequence[Detections], class
         kept = detections[area.spares(detections.xyxy)][: CAPS[-1]]
         hit = match(kept, sample.boxes[scored], sample.class_ids[scored], THRESHOLDS) >= 0
         parts.append((kept.scores, kept.class_ids, np.arange(len(kept)), hit))
-    scores, class_ids, places, hits = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    scores, class_ids, places, hits = (
+        np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)
+    )
 
     weights /= max(weights.sum(), 1)
     order = np.argsort(-scores, kind="stable")
@@ -65,6 +69,10 @@ def score_visdrone(samples: Sequence[Sample], found: Sequence[Detections], class
         own, share = order[class_ids[order] == class_id], 100 * weights[class_id]
         ap += share * all_point_ap(hits[:, own], label_counts[class_id])
         for cap in CAPS:
-            recall[cap] += share * hits[:, own[places[own] < cap]].sum(1).mean() / label_counts[class_id]
-    figures = {"AP": ap.mean(), "AP50": ap[0], "AP75": ap[5]} | {f"AR{cap}": recall[cap] for cap in CAPS}
+            recall[cap] += (
+                share * hits[:, own[places[own] < cap]].sum(1).mean() / label_counts[class_id]
+            )
+    figures = {"AP": ap.mean(), "AP50": ap[0], "AP75": ap[5]} | {
+        f"AR{cap}": recall[cap] for cap in CAPS
+    }
     return {name: float(value) for name, value in figures.items()}

@@ -68,7 +68,9 @@ def _frozen_stem(source: Any, first: nn.Conv2d) -> nn.Sequential:
     weight, bias = fuse_conv_bn_weights(
         first.weight, None, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
     )
-    mean, deviation = (torch.tensor(source.pretrained_cfg[k]).view(3, 1, 1) * 255 for k in ("mean", "std"))
+    mean, deviation = (
+        torch.tensor(source.pretrained_cfg[k]).view(3, 1, 1) * 255 for k in ("mean", "std")
+    )
     side = first.kernel_size[0]
     stem = nn.Conv2d(3, first.out_channels, side, stride=2, padding=side // 2)
     stem.weight.copy_((weight / deviation / PIXEL_SCALE).flip(1))

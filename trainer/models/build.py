@@ -7,14 +7,19 @@ from edge.inference.fit import PIXEL_CENTRE, PIXEL_SCALE
 from trainer.models.flight import FlightNetwork
 from trainer.models.fpn import PyramidNetwork
 from trainer.models.spec import ModelSpec
+from trainer.models.weight_gan import EnhancedNetwork
 
-Network = FlightNetwork | PyramidNetwork
+Network = FlightNetwork | PyramidNetwork | EnhancedNetwork
 
 
 def build_network(spec: ModelSpec, pretrained: bool = False) -> Network:
     network = (FlightNetwork if spec.architecture == "flight" else PyramidNetwork)(spec, pretrained)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return network
+    return EnhancedNetwork(network, spec) if spec.weight_gan else network
+
+
+def plain_network(network: Network) -> FlightNetwork | PyramidNetwork:
+    return network.detector if isinstance(network, EnhancedNetwork) else network
 
 
 def normalise(frames: Tensor) -> Tensor:

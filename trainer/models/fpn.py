@@ -22,7 +22,9 @@ class Tower(nn.Module):
         self.convolutions = nn.ModuleList(
             nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1, bias=False) for _ in range(TOWER_DEPTH)
         )
-        self.norms = nn.ModuleList(nn.BatchNorm2d(CHANNELS) for _ in range(TOWER_DEPTH * level_count))
+        self.norms = nn.ModuleList(
+            nn.BatchNorm2d(CHANNELS) for _ in range(TOWER_DEPTH * level_count)
+        )
 
     def forward(self, features: Tensor, level: int) -> Tensor:
         for depth, convolution in enumerate(self.convolutions):
@@ -45,7 +47,9 @@ class PyramidNetwork(nn.Module):
         self.head = OffsetHead(CHANNELS, len(spec.labels), kernel=3)
 
     def features(self, pixels: Tensor) -> list[Tensor]:
-        maps = [lateral(each) for lateral, each in zip(self.lateral, self.trunk(pixels), strict=True)]
+        maps = [
+            lateral(each) for lateral, each in zip(self.lateral, self.trunk(pixels), strict=True)
+        ]
         for level in 1, 0:
             maps[level] = maps[level] + interpolate(maps[level + 1], scale_factor=2.0)
         maps = [smooth(each) for smooth, each in zip(self.smooth, maps, strict=True)]

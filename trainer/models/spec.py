@@ -21,7 +21,9 @@ class ModelSpec(BaseModel):
     architecture: Architecture = "flight"
     backbone: Backbone = "mobilenetv4"
     labels: tuple[str, ...]
-    size: int = Field(1280, ge=64, le=8192, multiple_of=32)  # the frame's long side at the network's input
+    size: int = Field(
+        1280, ge=64, le=8192, multiple_of=32
+    )  # the frame's long side at the network's input
     weight_gan: bool = False
 
     @property

@@ -2,23 +2,25 @@
 
 import torch
 
+from edge.labels import map_labels
 from trainer.checkpoint import Checkpoint
-from trainer.data.labels import map_labels
-from trainer.models.build import Network, build_network
+from trainer.models.build import Network, build_network, plain_network
 from trainer.models.spec import ModelSpec
 
 
 def transfer(source: Checkpoint, spec: ModelSpec) -> Network:
     """Copy all weights. A class that the source knows keeps its head; a new one starts afresh."""
     network = build_network(spec)
-    weights = network.state_dict()
+    weights, learnt = network.state_dict(), plain_network(source.network()).state_dict()
     known = source.header.spec.labels
     origins = torch.tensor(map_labels(spec.labels, known))
     for name, tensor in weights.items():
-        stored = source.weights[name].to(tensor.dtype)
+        stored = learnt[name]
         if ".classes." in name:
             by_class = tensor.unflatten(0, (-1, len(spec.labels)))
-            by_class[:, origins >= 0] = stored.unflatten(0, (-1, len(known)))[:, origins[origins >= 0]]
+            by_class[:, origins >= 0] = stored.unflatten(0, (-1, len(known)))[
+                :, origins[origins >= 0]
+            ]
         else:
             tensor.copy_(stored)
     return network

@@ -43,7 +43,9 @@ def assign(prediction: Prediction, batch: Batch, cells: Cells, recipe: Recipe) -
 def _task_aligned(prediction: Prediction, batch: Batch, cells: Cells, k: int) -> Assignment:
     """The k cells that already do best at both class and box, with their IoU as the target."""
     centres, sides = centres_of(batch.boxes), sides_of(batch.boxes)
-    near = torch.cat([cells.around(centres, i, ALIGNED_WINDOW) for i in range(len(cells.levels))], 1)
+    near = torch.cat(
+        [cells.around(centres, i, ALIGNED_WINDOW) for i in range(len(cells.levels))], 1
+    )
     crop, widths = batch.crop_of[:, None], cells.sizes[near][..., 0]
     overlap = iou(cells.boxes(near, prediction.offsets[crop, near]), batch.boxes[:, None])
     merit = SCORE_POWER * logsigmoid(prediction.logits[crop, near, batch.class_ids[:, None]])
@@ -61,7 +63,9 @@ def _task_aligned(prediction: Prediction, batch: Batch, cells: Cells, k: int) ->
     wanted = torch.zeros_like(eligible).scatter_(1, best, True) & eligible
 
     slots = crop * len(cells) + near
-    positive = settle_claims(slots, wanted, overlap, preference, prediction.logits.shape[:2].numel())
+    positive = settle_claims(
+        slots, wanted, overlap, preference, prediction.logits.shape[:2].numel()
+    )
     relative = (merit - merit.masked_fill(~positive, -1e9).amax(1, keepdim=True)).clamp(max=0).exp()
     quality = (overlap * positive).amax(1, keepdim=True).clamp(min=MIN_QUALITY)
     objects = positive.nonzero()[:, 0]
@@ -115,7 +119,9 @@ def _by_statistics(batch: Batch, cells: Cells, recipe: Recipe) -> Assignment:
         neutral[slots] = True
         neutral[slots[negative]] = False
     objects = positive.nonzero()[:, 0]
-    return Assignment(slots[positive], objects, torch.ones_like(overlap[positive]), neutral.nonzero()[:, 0])
+    return Assignment(
+        slots[positive], objects, torch.ones_like(overlap[positive]), neutral.nonzero()[:, 0]
+    )
 
 
 def settle_claims(

@@ -29,7 +29,9 @@ def paint_crops(crops: Sequence[Crop], images: Sequence[Tensor], side: int) -> T
         if device.type == "cpu":
             scaled = interpolate(patch, (bottom - top, right - left), mode="bilinear")
         else:  # only the CPU can scale uint8 directly
-            scaled = interpolate(patch.float(), (bottom - top, right - left), mode="bilinear").round_()
+            scaled = interpolate(
+                patch.float(), (bottom - top, right - left), mode="bilinear"
+            ).round_()
         upright = scaled[0].permute(1, 2, 0)
         canvas[top:bottom, left:right] = upright.flip(1) if crop.mirrored else upright
     return batch

@@ -11,11 +11,10 @@ import torch
 from torch import Tensor
 
 from edge.arrays import Array
-from trainer.data.dataset import Sample
 from trainer.training.augment import paint_crops, random_colour_maps, recolour
-from trainer.training.crops import CropPlanner
+from trainer.training.crops import CropPlanner, Source
 from trainer.training.hardware import Hardware
-from trainer.training.image_store import ImageStore, cache_budget
+from trainer.training.image_store import shared_store
 from trainer.training.recipe import Recipe
 
 
@@ -30,23 +29,18 @@ class Batch:
 
 
 class BatchMaker:
-    """Mixes `sources`, each a list of samples with its share of the crops."""
-
     def __init__(
         self,
-        sources: Sequence[tuple[Sequence[Sample], float]],
+        sources: Sequence[Source],
         size: int,
         recipe: Recipe,
         hardware: Hardware,
     ) -> None:
         self._recipe, self._hardware = recipe, hardware
-        self._planners = [CropPlanner(each, size, recipe.crop, recipe.zoom) for each, _ in sources]
-        shares = np.array([share for _, share in sources])
+        self._planners = [CropPlanner(each, size, recipe.crop, recipe.zoom) for each in sources]
+        shares = np.array([each.share for each in sources])
         self._shares = shares / shares.sum()
-        self._starts = np.cumsum([0, *(len(each) for each, _ in sources)])
-        self._samples = [sample for each, _ in sources for sample in each]
-        budget = cache_budget(hardware.device, hardware.local_ranks)
-        self._store = ImageStore(self._samples, round(size * recipe.zoom), hardware.device, budget)
+        self._store = shared_store(round(size * recipe.zoom), hardware.device, hardware.local_ranks)
         self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
 
     def batch(self, step: int) -> Batch:
@@ -54,8 +48,7 @@ class BatchMaker:
         random = np.random.default_rng([recipe.seed, hardware.rank, step])
         sources = random.choice(len(self._planners), recipe.batch, p=self._shares)
         crops = [self._planners[source].draw(random) for source in sources]
-        indices = (self._starts[sources] + [crop.image for crop in crops]).tolist()
-        images = list(self._decoders.map(self._store.__getitem__, indices))
+        images = list(self._decoders.map(self._store.__getitem__, [crop.image for crop in crops]))
         pixels = paint_crops(crops, images, recipe.crop)
 
         def on_device(array: Array) -> Tensor:
@@ -67,7 +60,7 @@ class BatchMaker:
             on_device(np.concatenate([crop.class_ids for crop in crops])).long(),
             on_device(np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops])),
             on_device(np.stack([crop.counted for crop in crops])),
-            [self._samples[index].path.name for index in indices],
+            [crop.image.name for crop in crops],
         )
 
     def stream(self, first_step: int) -> Iterator[Batch]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +23,7 @@ MASK_CELL = 4
 class Crop:
     """The part `window` (xyxy, in fractions of the image) is scaled to fill `place` (xyxy pixels)."""
 
-    image: int
+    image: Path
     window: Array
     place: Array
     mirrored: bool
@@ -30,11 +32,20 @@ class Crop:
     counted: Array  # mask of MASK_CELL squares whose background counts in the loss
 
 
+class Source(NamedTuple):
+    """Images and their share of the crops. With `spots` (image, x, y), crops hold one of those."""
+
+    samples: Sequence[Sample]
+    share: float
+    spots: Array | None = None
+
+
 class CropPlanner:
     """Draws square crops, mostly around objects and more often around those of rare classes."""
 
-    def __init__(self, samples: Sequence[Sample], size: int, crop: int, zoom: float) -> None:
-        self.samples = samples
+    def __init__(self, source: Source, size: int, crop: int, zoom: float) -> None:
+        self.samples = samples = source.samples
+        self._spots = source.spots
         self._size, self._crop, self._zoom = size, crop, zoom
         counts = [len(sample.boxes) for sample in samples]
         self._image_of = np.repeat(np.arange(len(samples)), counts)
@@ -44,19 +55,26 @@ class CropPlanner:
         weights = np.bincount(class_ids)[class_ids] ** -RARE_CLASS_POWER
         self._cumulative = np.cumsum(weights * np.repeat(counts, counts) ** -0.3)
 
-    def draw(self, random: np.random.Generator) -> Crop:
+    def _aim(self, random: np.random.Generator) -> tuple[int, Array]:
+        """An image, and a point in it."""
+        if self._spots is not None:
+            spot = random.choice(self._spots)
+            return int(spot[0]), spot[1:]
         if len(self._cumulative) and random.random() < AROUND_OBJECT_SHARE:
             chosen = np.searchsorted(self._cumulative, random.random() * self._cumulative[-1])
             index = int(self._image_of[chosen])
-            focus = self.samples[index].boxes[chosen - self._first_box[index]].reshape(2, 2).mean(0)
-        else:
-            index, focus = int(random.integers(len(self.samples))), None
+            return index, self.samples[index].boxes[chosen - self._first_box[index]].reshape(
+                2, 2
+            ).mean(0)
+        index = int(random.integers(len(self.samples)))
+        return index, random.random(2) * (self.samples[index].width, self.samples[index].height)
+
+    def draw(self, random: np.random.Generator) -> Crop:
+        index, focus = self._aim(random)
         sample, side = self.samples[index], self._crop
         image = np.array([sample.width, sample.height])
         stretch = MAX_STRETCH ** (random.uniform(-0.5, 0.5) * np.array([1, -1]))
         scale = self._size / image.max() * self._zoom ** random.uniform(-1, 1) * stretch
-        if focus is None:
-            focus = random.random(2) * image
 
         extent = np.clip(np.round(image * scale), 1, side)
         span = np.minimum(np.maximum(np.round(extent / scale), 1), image)
@@ -77,9 +95,11 @@ class CropPlanner:
         whole = move(sample.boxes)
         boxes = cut(whole)
         usable = areas(boxes) > MIN_VISIBLE * areas(whole)
-        unsure = np.concatenate([cut(move(sample.ignored)), cut(move(sample.others)), boxes[~usable]])
+        unsure = np.concatenate(
+            [cut(move(sample.ignored)), cut(move(sample.others)), boxes[~usable]]
+        )
         return Crop(
-            index,
+            sample.path,
             np.concatenate([corner, corner + span]) / np.tile(image, 2),
             place.astype(int),
             mirrored,

@@ -31,7 +31,9 @@ class Cells:
         for axis, length in enumerate(reversed(index.shape)):
             side = min(window, length)
             first = (points[:, axis] / self.levels[level].cell).long() - side // 2
-            ranges.append(first.clamp(0, length - side)[:, None] + torch.arange(side, device=first.device))
+            ranges.append(
+                first.clamp(0, length - side)[:, None] + torch.arange(side, device=first.device)
+            )
         columns, rows = ranges
         return index[rows[:, :, None], columns[:, None, :]].flatten(1)
 
@@ -49,7 +51,9 @@ def _area(sides: Tensor) -> Tensor:
 
 
 def _shared_and_union(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    sides = torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(first[..., :2], second[..., :2])
+    sides = torch.minimum(first[..., 2:], second[..., 2:]) - torch.maximum(
+        first[..., :2], second[..., :2]
+    )
     shared = _area(sides.clamp(min=0))
     return shared, _area(sides_of(first)) + _area(sides_of(second)) - shared + 1e-9
 
@@ -61,6 +65,8 @@ def iou(first: Tensor, second: Tensor) -> Tensor:
 
 def generalised_iou(first: Tensor, second: Tensor) -> Tensor:
     shared, union = _shared_and_union(first, second)
-    sides = torch.maximum(first[..., 2:], second[..., 2:]) - torch.minimum(first[..., :2], second[..., :2])
+    sides = torch.maximum(first[..., 2:], second[..., 2:]) - torch.minimum(
+        first[..., :2], second[..., :2]
+    )
     hull = _area(sides) + 1e-9
     return shared / union - (hull - union) / hull

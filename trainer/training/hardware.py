@@ -36,7 +36,11 @@ class Hardware:
 
     def __str__(self) -> str:
         on_gpu = self.device.type == "cuda"
-        name = torch.cuda.get_device_name(self.device) if on_gpu else f"{torch.get_num_threads()} CPU threads"
+        name = (
+            torch.cuda.get_device_name(self.device)
+            if on_gpu
+            else f"{torch.get_num_threads()} CPU threads"
+        )
         return f"{self.ranks} × {name}" if self.ranks > 1 else name
 
 

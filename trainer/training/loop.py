@@ -1,5 +1,6 @@
 """A training run: steps, validation and checkpoints, within a budget."""
 
+import copy
 import hashlib
 import time
 from collections.abc import Sequence
@@ -19,7 +20,9 @@ from trainer.evaluation.matching import rank
 from trainer.evaluation.working_point import choose_working_point
 from trainer.predict import predict
 from trainer.training.batches import BatchMaker
+from trainer.training.crops import Source
 from trainer.training.hardware import Hardware
+from trainer.training.mining import false_alarms
 from trainer.training.monitor import Monitor
 from trainer.training.recipe import Recipe
 from trainer.training.step import Learner
@@ -45,19 +48,31 @@ class Job:
     def settings(self) -> dict[str, object]:
         data = hashlib.sha256()
         for sample in (*self.train, *self.val, *self.unlabelled):
-            data.update(sample.path.name.encode() + sample.boxes.tobytes() + sample.class_ids.tobytes())
-        others = {"data": data.hexdigest(), "start": self.start, "teacher": self.teacher is not None}
+            data.update(
+                sample.path.name.encode() + sample.boxes.tobytes() + sample.class_ids.tobytes()
+            )
+        others = {
+            "data": data.hexdigest(),
+            "start": self.start,
+            "teacher": self.teacher is not None,
+        }
         return self.header.spec.model_dump(mode="json") | self.recipe.model_dump() | others
 
 
 def train(network: nn.Module, job: Job, hardware: Hardware) -> RunState:
     """Train until the budget is spent, continuing from the job's folder if it holds this run."""
     recipe, leader = job.recipe, hardware.rank == 0
-    learner = Learner(network, job.header.spec, recipe, hardware, job.teacher and job.teacher.network())
+    learner = Learner(
+        network, job.header.spec, recipe, hardware, job.teacher and job.teacher.network()
+    )
+    # Taken before resuming, so that a continued run mines what it mined at its start.
+    first_network = copy.deepcopy(learner.average.network) if recipe.hard_negatives else None
     state = _resume(job, learner)
     if state.progress >= 1:
         return state
-    batches = BatchMaker(_sources(job, hardware), job.header.spec.size, recipe, hardware)
+    batches = BatchMaker(
+        _sources(job, first_network, hardware), job.header.spec.size, recipe, hardware
+    )
     monitor = Monitor(job.folder, state) if leader else None
     began = saved = time.monotonic()
     seconds_before = state.seconds
@@ -76,13 +91,16 @@ def train(network: nn.Module, job: Job, hardware: Hardware) -> RunState:
                 if due or stop or time.monotonic() - saved > SAVE_SECONDS:
                     header = job.header.model_copy(update={"run": state})
                     weights = learner.average.network.state_dict()
-                    Checkpoint(header, weights, learner.resume_tensors()).save(job.folder / "last.safetensors")
+                    Checkpoint(header, weights, learner.resume_tensors()).save(
+                        job.folder / "last.safetensors"
+                    )
                     saved = time.monotonic()
             if stop:
                 break
     finally:
         if monitor:
             monitor.close()
+    hardware.agree(0)  # no rank leaves before the checkpoints are written
     return state
 
 
@@ -91,7 +109,9 @@ def _resume(job: Job, learner: Learner) -> RunState:
     last = load_checkpoint(path) if path.exists() else None
     if last is None or last.header.run is None:
         if last or (job.folder / "best.safetensors").exists():
-            raise UserError(f"{job.folder} already holds a model. Choose another folder with --out.")
+            raise UserError(
+                f"{job.folder} already holds a model. Choose another folder with --out."
+            )
         return RunState(settings=settings)
     state = last.header.run
     if changed := [name for name, value in state.settings.items() if settings.get(name) != value]:
@@ -104,18 +124,25 @@ def _resume(job: Job, learner: Learner) -> RunState:
     return state
 
 
-def _sources(job: Job, hardware: Hardware) -> list[tuple[Sequence[Sample], float]]:
-    sources: list[tuple[Sequence[Sample], float]] = []
-    if job.recipe.rendered_share:
-        folder = job.folder / "rendered" / str(hardware.rank)
-        rendered = render_samples(folder, RENDERED_FRAMES, job.header.spec.labels)
-        sources.append((rendered, job.recipe.rendered_share))
+def _sources(job: Job, first_network: nn.Module | None, hardware: Hardware) -> list[Source]:
+    recipe, spec = job.recipe, job.header.spec
+    real, sources = 1 - recipe.rendered_share, []
+    if recipe.rendered_share:
+        rendered = render_samples(
+            job.folder / "rendered" / str(hardware.rank), RENDERED_FRAMES, spec.labels
+        )
+        sources.append(Source(rendered, recipe.rendered_share))
     if job.unlabelled:
-        sources.append((job.unlabelled, UNLABELLED_SHARE * (1 - job.recipe.rendered_share)))
-    return [(job.train, 1 - sum(share for _, share in sources)), *sources]
+        sources.append(Source(job.unlabelled, UNLABELLED_SHARE * real))
+    if first_network and len(spots := false_alarms(first_network, spec, job.train, hardware)):
+        console.print(f"Mined {len(spots)} false alarms.")
+        sources.append(Source(job.train, recipe.hard_negatives * real, spots))
+    return [Source(job.train, max(1 - sum(each.share for each in sources), 0)), *sources]
 
 
-def _validate(network: nn.Module, job: Job, hardware: Hardware, state: RunState, monitor: Monitor) -> None:
+def _validate(
+    network: nn.Module, job: Job, hardware: Hardware, state: RunState, monitor: Monitor
+) -> None:
     spec = job.header.spec
     samples = job.val[:: -(-len(job.val) // MAX_VALIDATION_IMAGES)]
     found = [predict(network, spec, read_image(sample.path), hardware) for sample in samples]
@@ -128,4 +155,8 @@ def _validate(network: nn.Module, job: Job, hardware: Hardware, state: RunState,
         point = choose_working_point(rank(samples, found, len(spec.labels)))
         header = job.header.model_copy(update={"accuracy": accuracy, "working_point": point})
         Checkpoint(header, network.state_dict()).save(job.folder / "best.safetensors")
-        monitor.show(samples, [each[point.calibrated(each.scores) >= point.threshold] for each in found], spec.labels)
+        monitor.show(
+            samples,
+            [each[point.calibrated(each.scores) >= point.threshold] for each in found],
+            spec.labels,
+        )

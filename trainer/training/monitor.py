@@ -49,7 +49,9 @@ class Monitor:
         means = {name: fmean(values) for name, values in self._recent.items()}
         self._recent.clear()
         self._record(means)
-        line = f"Step {state.step}  " + "  ".join(f"{name} {value:.3f}" for name, value in means.items())
+        line = f"Step {state.step}  " + "  ".join(
+            f"{name} {value:.3f}" for name, value in means.items()
+        )
         self._bar.update(self._task, description=line)
         if not console.is_terminal and time.monotonic() - self._printed > PLAIN_LINE_SECONDS:
             self._printed = time.monotonic()
@@ -57,18 +59,28 @@ class Monitor:
 
     def validated(self, ap: float, ap50: float) -> None:
         self._record({"AP": ap, "AP50": ap50})
-        console.print(f"{self._state.progress:4.0%}  Step {self._state.step}  COCO AP {ap:.2f}, AP50 {ap50:.2f}")
+        console.print(
+            f"{self._state.progress:4.0%}  Step {self._state.step}  COCO AP {ap:.2f}, AP50 {ap50:.2f}"
+        )
         figure = Figure((11, 4), layout="constrained")
         groups = {"Loss": ("class", "box", "teacher"), "Validation, COCO (%)": ("AP", "AP50")}
         for axes, (title, names) in zip(figure.subplots(1, 2), groups.items(), strict=True):
             for name in names:
-                if points := [(row["step"], row[name]) for row in self._state.history if name in row]:
-                    axes.plot(*zip(*points, strict=True), label=name, marker="o" if len(points) < 30 else "")
+                if points := [
+                    (row["step"], row[name]) for row in self._state.history if name in row
+                ]:
+                    axes.plot(
+                        *zip(*points, strict=True),
+                        label=name,
+                        marker="o" if len(points) < 30 else "",
+                    )
                     axes.legend()
             axes.set(title=title, xlabel="step")
         figure.savefig(self._folder / "curves.png", dpi=90)
 
-    def show(self, samples: Sequence[Sample], found: Sequence[Detections], labels: Sequence[str]) -> None:
+    def show(
+        self, samples: Sequence[Sample], found: Sequence[Detections], labels: Sequence[str]
+    ) -> None:
         """Four validation images, spread over the split, with the model's boxes."""
         tiles = np.zeros((4, *SHEET_TILE, 3), np.uint8)
         for tile, index in zip(tiles, np.linspace(0, len(samples) - 1, 4).astype(int), strict=True):

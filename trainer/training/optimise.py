@@ -42,11 +42,15 @@ class Optimiser:
             {"params": [p for p in rest if p.ndim > 1], "weight_decay": recipe.weight_decay},
             {"params": [p for p in rest if p.ndim == 1], "weight_decay": 0.0},
         ]
-        self._parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)]
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        ]
         if self._matrices:
             matrices = list(self._matrices.values())
             self._parts.append(
-                torch.optim.Muon(matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw")
+                torch.optim.Muon(
+                    matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"
+                )
             )
 
     def step(self, loss: Tensor, progress: float) -> None:
@@ -81,7 +85,9 @@ class Optimiser:
             index, name = key.split(".")
             parameter = self._trained[int(index)]
             owner = self._matrices.get(parameter, parameter)
-            restored = torch.empty_like(owner).copy_(value) if value.ndim else value.to(owner.device)
+            restored = (
+                torch.empty_like(owner).copy_(value) if value.ndim else value.to(owner.device)
+            )
             self._parts[parameter in self._matrices].state[owner][name] = restored
 
 

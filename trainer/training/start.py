@@ -1,5 +1,6 @@
 """The network, teacher and unlabelled frames that a run starts from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,32 @@ from edge.errors import UserError
 from edge.images import list_images
 from edge.validation import from_options
 from trainer.checkpoint import SHIPPED_WEIGHTS, Checkpoint, load_checkpoint
+from trainer.data.audit import warn_of_problems, without_broken_images
 from trainer.data.collect import Collector
-from trainer.data.dataset import Sample
+from trainer.data.dataset import Dataset, Sample
+from trainer.data.load import load_dataset
+from trainer.data.split import training_splits
 from trainer.models.build import Network, build_network
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
 
 
-def first_network(start: str | None, seed: int, **wanted: Any) -> tuple[Network, ModelSpec, tuple[str, ...]]:
+def training_data(
+    path: Path, val_clips: Sequence[str] = ()
+) -> tuple[Dataset, list[Sample], list[Sample]]:
+    """The dataset, with its samples to train on and to validate on."""
+    data = without_broken_images(load_dataset(path))
+    warn_of_problems(data)
+    train, val = training_splits(data, val_clips)
+    for name, split in ("training", train), ("validation", val):
+        if not any(len(sample.boxes) for sample in split):
+            raise UserError(f"The {name} images have no boxes. Run `skyspot data check {path}`.")
+    return data, train, val
+
+
+def first_network(
+    start: str | None, seed: int, **wanted: Any
+) -> tuple[Network, ModelSpec, tuple[str, ...]]:
     """The network, its spec, and the terms of the data that it has learnt from so far.
 
     `start` is "shipped", "imagenet", "random" or a checkpoint; `wanted` holds the spec's options.
@@ -26,7 +45,9 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> tuple[Network,
     if wanted.get("architecture") == "fpn":
         wanted["backbone"] = wanted.get("backbone") or "resnet18"
     spec = from_options(ModelSpec, **wanted)
-    start = start or ("shipped" if (spec.architecture, spec.backbone) == ("flight", "mobilenetv4") else "imagenet")
+    start = start or (
+        "shipped" if (spec.architecture, spec.backbone) == ("flight", "mobilenetv4") else "imagenet"
+    )
     if start in ("imagenet", "random"):
         return build_network(spec, pretrained=start == "imagenet"), spec, ()
 
@@ -34,8 +55,16 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> tuple[Network,
     stored = source.header.spec
     for name in "architecture", "backbone":
         if wanted.get(name) not in (None, getattr(stored, name)):
-            raise UserError(f"--from {start} has the {name} {getattr(stored, name)}. Drop --{name}, or use --from imagenet.")
-    spec = stored.model_copy(update={"labels": spec.labels, "size": wanted.get("size") or stored.size, "weight_gan": False})
+            raise UserError(
+                f"--from {start} has the {name} {getattr(stored, name)}. Drop --{name}, or use --from imagenet."
+            )
+    spec = stored.model_copy(
+        update={
+            "labels": spec.labels,
+            "size": wanted.get("size") or stored.size,
+            "weight_gan": False,
+        }
+    )
     return transfer(source, spec), spec, source.header.terms
 
 
@@ -56,4 +85,7 @@ def unlabelled_samples(folder: Path) -> list[Sample]:
     sizes = {path: size for path in list_images(folder) if (size := collector.image_size(path))}
     if not sizes:
         raise UserError(f"{folder} holds no readable image. Check --unlabelled.")
-    return [Sample(path, *size, ignored=np.array([[0, 0, *size]], np.float32)) for path, size in sizes.items()]
+    return [
+        Sample(path, *size, ignored=np.array([[0, 0, *size]], np.float32))
+        for path, size in sizes.items()
+    ]

@@ -1,0 +1,87 @@
+"""`skyspot data check` and `skyspot data convert`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from edge.commands.options import AsJson
+from edge.errors import UserError, suggest
+
+app = Typer(help="Check and convert datasets.", no_args_is_help=True)
+
+DatasetPath = Annotated[Path, Argument(help="A VisDrone, COCO, YOLO, VOC or AU-AIR dataset.")]
+
+
+@app.command()
+def check(
+    dataset: DatasetPath,
+    size: Annotated[
+        int, Option(min=32, help="The input's long side, for the object sizes.")
+    ] = 1280,
+    as_json: AsJson = False,
+) -> None:
+    """Report problems, class counts and object sizes."""
+    from edge.console import print_table
+    from trainer.data.audit import summarise, without_broken_images
+    from trainer.data.load import load_dataset
+
+    data = without_broken_images(load_dataset(dataset))
+    summary = summarise(data, size)
+    if as_json:
+        print(json.dumps(summary))
+        return
+    print(
+        f"{data.format}: {summary['images']} images, {summary['boxes']} boxes (at most "
+        f"{summary['most_boxes_in_an_image']} in one image), {summary['ignored_regions']} ignored regions.\n"
+    )
+    tables = {
+        "splits": ("Splits", "split", "images"),
+        "classes": ("Classes", "class", "boxes"),
+        "object_sizes": (f"Object sizes at an input of {size} px", "pixels", "boxes"),
+    }
+    for key, (title, *headings) in tables.items():
+        print_table(
+            title, [headings, *([name, str(count)] for name, count in summary[key].items())]
+        )
+    print(
+        f"{len(data.problems)} problems" + (", each of which is skipped:" if data.problems else ".")
+    )
+    for problem in data.problems:
+        print(problem)
+
+
+@app.command()
+def convert(
+    dataset: DatasetPath,
+    out: Annotated[Path, Argument(help="A new folder, outside the dataset.")],
+    to: Annotated[str, Option(help="coco, yolo or visdrone.")],
+) -> None:
+    """Write a dataset in another format, with a validation split. The input is not touched."""
+    from edge.console import console
+    from trainer.data import convert as writers
+    from trainer.data.audit import warn_of_problems, without_broken_images
+    from trainer.data.dataset import UNSPLIT
+    from trainer.data.load import load_dataset
+    from trainer.data.split import training_splits
+
+    if to.lower() not in writers.WRITERS:
+        raise UserError(f"Cannot write the format '{to}'. {suggest(to, writers.WRITERS)}")
+    if out.resolve().is_relative_to(dataset.resolve()):
+        raise UserError(f"{out} is inside the dataset. Choose a folder outside it.")
+    data = without_broken_images(load_dataset(dataset))
+    warn_of_problems(data)
+    if {"train", UNSPLIT} & set(data.splits):
+        others = {name: split for name, split in data.splits.items() if name != UNSPLIT}
+        data = replace(
+            data, splits=others | dict(zip(("train", "val"), training_splits(data), strict=True))
+        )
+    writers.convert(data, to.lower(), out)
+    regions = sum(len(sample.ignored) + len(sample.others) for sample in data.samples)
+    if regions and to.lower() == "yolo":
+        console.print(
+            f"YOLO's format cannot hold ignored regions, so {regions} are left out.", style="yellow"
+        )
+    console.print(f"Wrote {len(data.samples)} images to {out}")

@@ -1,0 +1,145 @@
+"""A split with its detections, and every figure that follows from the two."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from edge.arrays import Array, Frame
+from edge.console import with_progress
+from edge.detections import Detections
+from edge.detector import Detector
+from edge.errors import UserError
+from edge.images import read_image
+from edge.inference.decode import merge_duplicates
+from edge.labels import map_labels
+from trainer.data.dataset import Sample
+from trainer.evaluation.coco import score_coco
+from trainer.evaluation.matching import Ranking, all_point_ap, match, rank
+from trainer.evaluation.visdrone import IgnoredArea, score_visdrone
+
+
+def detect_samples(
+    detector: Detector, samples: Sequence[Sample], labels: Sequence[str]
+) -> list[Detections]:
+    """The detector's findings, under the dataset's `labels`."""
+    mapping = map_labels(detector.labels, labels)
+    shared = [each for each in mapping if each >= 0]
+    if not shared:
+        raise UserError(
+            f"The model's classes ({', '.join(detector.labels)}) match none of the dataset's "
+            f"({', '.join(labels)}). Train on this dataset first."
+        )
+    # Equal sizes go together, so that each input shape is compiled once.
+    ordered = sorted(samples, key=lambda sample: sample.width / sample.height)
+    frames = with_progress(_read_ahead(ordered), "Detecting", len(ordered))
+    found = dict(zip(ordered, detector.stream(frames), strict=True))
+    renamed = [found[sample].relabelled(mapping) for sample in samples]
+    return renamed if len(set(shared)) == len(shared) else list(map(merge_duplicates, renamed))
+
+
+def _read_ahead(samples: Sequence[Sample]) -> Iterator[Frame]:
+    workers = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(workers) as pool:
+        pending: deque[Future[Frame]] = deque()
+        for sample in samples:
+            pending.append(pool.submit(read_image, sample.path))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        yield from (each.result() for each in pending)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    samples: Sequence[Sample]
+    found: Sequence[Detections]
+    labels: Sequence[str]
+    threshold: float
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return rank(self.samples, self.found, len(self.labels))
+
+    @cached_property
+    def confident(self) -> list[Detections]:
+        """Those at the working threshold, outside ignored regions."""
+        kept = [each[each.scores >= self.threshold] for each in self.found]
+        return [
+            each[IgnoredArea(s).spares(each.xyxy)]
+            for s, each in zip(self.samples, kept, strict=True)
+        ]
+
+    @cached_property
+    def confusions(self) -> list[Array]:
+        """For each image, (true class, given class) pairs. The class after the last is "none"."""
+        none, images = len(self.labels), []
+        for sample, found in zip(self.samples, self.confident, strict=True):
+            (taken,) = match(found, sample.boxes, None, np.array([0.5]))
+            missed = np.delete(sample.class_ids, taken[taken >= 0])
+            true = np.concatenate([np.append(sample.class_ids, none)[taken], missed])
+            images.append(
+                np.column_stack([true, np.append(found.class_ids, np.full(len(missed), none))])
+            )
+        return images
+
+    @cached_property
+    def confusion_matrix(self) -> Array:
+        matrix = np.zeros((len(self.labels) + 1,) * 2, int)
+        np.add.at(matrix, tuple(np.concatenate(self.confusions).T), 1)
+        return matrix
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """All in percent. None stands where there is no label to score against."""
+        coco = score_coco(self.samples, self.found, len(self.labels))
+        classes = {}
+        for class_id, label in enumerate(self.labels):
+            own = self.ranking.of_class(class_id)
+            count = int(own.label_counts.sum())
+            voc = 100 * float(all_point_ap(own.hits, count)) if count else None
+            classes[label] = (
+                {"boxes": count} | coco.of_classes([class_id]).summary() | {"VOC_AP": voc}
+            )
+        scored = [each["VOC_AP"] for each in classes.values() if each["VOC_AP"] is not None]
+        precision, recall = self.ranking.at(self.threshold)
+        located = self.confusion_matrix[:-1, :-1]
+        return {
+            "images": len(self.samples),
+            "visdrone": score_visdrone(self.samples, self.found, len(self.labels)),
+            "coco": coco.summary(),
+            "auair": {"mAP": sum(scored) / len(scored) if scored else None},
+            "classes": classes,
+            "working_point": {
+                "threshold": self.threshold,
+                "precision": precision,
+                "recall": recall,
+                "wrongly_labelled": 100 * (located.sum() - located.trace()) / max(located.sum(), 1),
+            },
+        }
+
+
+def figure_tables(figures: dict[str, Any]) -> dict[str, list[list[str]]]:
+    """The figures as titled tables of text, each with its headings as the first row."""
+
+    def text(value: float | None) -> str:
+        return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.2f}"
+
+    def one_row(values: dict[str, Any]) -> list[list[str]]:
+        return [[name.replace("_", " ") for name in values], list(map(text, values.values()))]
+
+    columns = ("boxes", "AP", "AP50", "AP_small", "AP_medium", "AP_large", "VOC_AP")
+    by_class = [
+        [label, *(text(row[name]) for name in columns)] for label, row in figures["classes"].items()
+    ]
+    return {
+        "Official VisDrone protocol": one_row(figures["visdrone"]),
+        "COCO, 500 detections an image": one_row(figures["coco"]),
+        "AU-AIR protocol (VOC, IoU 0.5)": one_row(figures["auair"]),
+        "At the working threshold": one_row(figures["working_point"]),
+        "By class (COCO)": [["class", *(name.replace("_", " ") for name in columns)], *by_class],
+    }
