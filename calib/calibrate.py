@@ -36,13 +36,17 @@ class Settings:
 
 def add_int8(bundle: Bundle, sources: Sources, settings: Settings) -> Bundle:
     """The bundle with the gate's verdict, and with the INT8 graph only if it passed."""
-    bundle = Bundle(bundle.manifest, {name: each for name, each in bundle.files.items() if "int8" not in name})
+    bundle = Bundle(
+        bundle.manifest, {name: each for name, each in bundle.files.items() if "int8" not in name}
+    )
     judge = Judge(bundle, sources.judging, settings.limits)
     if verdict := judge.lack_of_evidence():
         return bundle.changed(gate=verdict)
     with tempfile.TemporaryDirectory(prefix="skyspot-") as folder:
         long_side = bundle.manifest.input.long_side
-        canvases = Canvases.choose(sources.calibration, settings.frame_count, long_side, Path(folder))
+        canvases = Canvases.choose(
+            sources.calibration, settings.frame_count, long_side, Path(folder)
+        )
         peaks = channel_peaks(bundle.graph("fp32"), with_progress(canvases, "Measuring peaks"))
         graph, tensor_peaks = equalise(bundle.graph("fp32"), peaks)
         method, limits = _choose_limits(graph, tensor_peaks, canvases, settings.method)
@@ -53,9 +57,14 @@ def add_int8(bundle: Bundle, sources: Sources, settings: Settings) -> Bundle:
         else:
             tuned = graph
         int8, verdict = _pass_gate(tuned, limits, canvases, judge)
-    facts = {"calibration_frames": len(canvases), "method": method, "fine_tuning_steps": settings.fine_tuning_steps}
+    facts = {
+        "calibration_frames": len(canvases),
+        "method": method,
+        "fine_tuning_steps": settings.fine_tuning_steps,
+    }
     bundle = bundle.changed(
-        gate=verdict.model_copy(update=facts), peak_activation=max(bundle.manifest.peak_activation, largest(peaks))
+        gate=verdict.model_copy(update=facts),
+        peak_activation=max(bundle.manifest.peak_activation, largest(peaks)),
     )
     if not verdict.passed:
         return bundle
@@ -70,22 +79,32 @@ def _choose_limits(
     wanted = {name: peaks[name] for name in tensors_to_measure(graph)}
     counted = histograms(graph, wanted, with_progress(canvases, "Counting values"))
     names = list(METHODS) if method == "auto" else [method]
-    options = {name: {tensor: METHODS[name](each) for tensor, each in counted.items()} for name in names}
+    options = {
+        name: {tensor: METHODS[name](each) for tensor, each in counted.items()} for name in names
+    }
     if method == "auto":
         drift, layers = Drift(graph, canvases.of_commonest_shape(DRIFT_FRAMES)), layer_names(graph)
         errors = {name: drift(quantise(graph, limits, layers)) for name, limits in options.items()}
-        console.print("Output error by method: " + ", ".join(f"{name} {each:.2%}" for name, each in errors.items()))
+        console.print(
+            "Output error by method: "
+            + ", ".join(f"{name} {each:.2%}" for name, each in errors.items())
+        )
         method = min(errors, key=errors.__getitem__)
     return method, options[method]
 
 
-def _pass_gate(graph: bytes, limits: dict[str, float], canvases: Canvases, judge: Judge) -> tuple[bytes, Gate]:
+def _pass_gate(
+    graph: bytes, limits: dict[str, float], canvases: Canvases, judge: Judge
+) -> tuple[bytes, Gate]:
     """Leave more and more of the most sensitive layers in float until the gate is passed."""
     layers = layer_names(graph)
     for attempt, count in enumerate(sorted({round(len(layers) * share) for share in FLOAT_SHARES})):
         if attempt == 1:
             drift = Drift(graph, canvases.of_commonest_shape(SENSITIVITY_FRAMES))
-            harm = {name: drift(quantise(graph, limits, [name])) for name in with_progress(layers, "Ranking layers")}
+            harm = {
+                name: drift(quantise(graph, limits, [name]))
+                for name in with_progress(layers, "Ranking layers")
+            }
             layers.sort(key=harm.__getitem__, reverse=True)
         int8 = quantise(graph, limits, layers[count:])
         verdict = judge(int8).model_copy(update={"float_layers": tuple(layers[:count])})
@@ -101,10 +120,18 @@ def describe(bundle: Bundle) -> None:
     if gate.float_figures:
         table = Table(f"On {gate.judged_frames} frames, %", "Float", "INT8", box=None)
         for name, before in gate.float_figures.items():
-            table.add_row(name, *("-" if each is None else f"{each:.2f}" for each in (before, gate.int8_figures[name])))
+            table.add_row(
+                name,
+                *(
+                    "-" if each is None else f"{each:.2f}"
+                    for each in (before, gate.int8_figures[name])
+                ),
+            )
         console.print(table)
     if gate.passed:
-        console.print(f"INT8 passed the gate, with {gate.method} ranges and {len(gate.float_layers)} more layers in FP16.")
+        console.print(
+            f"INT8 passed the gate, with {gate.method} ranges and {len(gate.float_layers)} more layers in FP16."
+        )
     else:
         console.print(refusal(gate), style="yellow")
 

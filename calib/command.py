@@ -12,11 +12,20 @@ from edge.errors import UserError, suggest
 def calibrate(
     source: Annotated[Path, Argument(help="A dataset, a folder of images or a flight video.")],
     model: Model = None,
-    out: Annotated[Path | None, Option(help="Default: the bundle itself, or model.skyspot for the shipped one.")] = None,
-    val: Annotated[Path | None, Option(help="What to judge on. Default: a held-out part of SOURCE.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="Default: the bundle itself, or model.skyspot for the shipped one."),
+    ] = None,
+    val: Annotated[
+        Path | None, Option(help="What to judge on. Default: a held-out part of SOURCE.")
+    ] = None,
     frames: Annotated[int, Option(min=1, max=5000, help="How many frames to calibrate on.")] = 200,
-    method: Annotated[str, Option(help="percentile, mse, entropy, or auto for the best of them.")] = "auto",
-    max_loss: Annotated[float, Option(min=0, help="AP points that INT8 may lose. Scales every limit.")] = 0.5,
+    method: Annotated[
+        str, Option(help="percentile, mse, entropy, or auto for the best of them.")
+    ] = "auto",
+    max_loss: Annotated[
+        float, Option(min=0, help="AP points that INT8 may lose. Scales every limit.")
+    ] = 0.5,
     fine_tune: Annotated[int, Option(min=0, help="Steps of quantisation-aware fine-tuning.")] = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -31,9 +40,13 @@ def calibrate(
     if method not in ("auto", *METHODS):
         raise UserError(f"Unknown method '{method}'. {suggest(method, ('auto', *METHODS))}")
     if out and out.suffix != ".skyspot":
-        raise UserError(f"A bundle's name ends in .skyspot. Use --out {out.with_suffix('.skyspot')}.")
+        raise UserError(
+            f"A bundle's name ends in .skyspot. Use --out {out.with_suffix('.skyspot')}."
+        )
     if not (out := out or model) and (out := Path("model.skyspot")).exists():
-        raise UserError(f"{out} exists. Name it with --model to calibrate it, or choose another --out.")
+        raise UserError(
+            f"{out} exists. Name it with --model to calibrate it, or choose another --out."
+        )
     if fine_tune:
         import torch  # noqa: F401  # so that a missing extra is reported before the work starts
     bundle = load_bundle(model)

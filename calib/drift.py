@@ -22,13 +22,17 @@ class Drift:
         for canvas in self._canvases:
             cells, logits, offsets = select(run(canvas), LOWEST_SCORE)
             scores = 1 / (1 + np.exp(-np.maximum(logits, -30)))
-            results.append((cells, np.hstack([scores, offsets * scores.max(axis=1, keepdims=True) / 2])))
+            results.append(
+                (cells, np.hstack([scores, offsets * scores.max(axis=1, keepdims=True) / 2]))
+            )
         return results
 
     def __call__(self, graph: bytes) -> float:
         """The squared error, as a share of the float outputs' own square."""
         error = total = 0.0
-        for (cells, values), (float_cells, float_values) in zip(self._run(graph), self._expected, strict=True):
+        for (cells, values), (float_cells, float_values) in zip(
+            self._run(graph), self._expected, strict=True
+        ):
             _, ours, theirs = np.intersect1d(cells, float_cells, return_indices=True)
             # A cell that only one graph has counts against zero.
             error += np.square(values).sum() + np.square(float_values).sum()

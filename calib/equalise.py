@@ -33,5 +33,7 @@ def equalise(serialised: bytes, peaks: dict[str, Array]) -> tuple[bytes, dict[st
             graph.give_own_weights(source, index, (values.T * gain).T.astype(np.float32))
         for reader, by_output in zip(readers, depthwise, strict=True):
             shaped = gain.reshape((-1, 1, 1, 1) if by_output else (1, -1, 1, 1))
-            graph.give_own_weights(reader, 1, (graph.weights[reader.input[1]] / shaped).astype(np.float32))
+            graph.give_own_weights(
+                reader, 1, (graph.weights[reader.input[1]] / shaped).astype(np.float32)
+            )
     return graph.serialise(), new_peaks

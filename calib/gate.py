@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calib.sources import Frames
+from edge.boxes import areas
 from edge.bundle import FLOAT_GRAPH, Bundle
 from edge.console import with_progress
 from edge.detections import Detections
@@ -17,6 +18,8 @@ from trainer.evaluation.matching import match, rank
 
 MAX_FRAMES = 300
 MIN_DETECTIONS = 20
+MIN_LABELS = 50  # in a rarer class, one box moves AP by more than the limit
+SMALL_AREA = 32**2
 SCORE_SLACK = 0.1  # a box just over the threshold in one graph may be just under it in the other
 
 
@@ -46,14 +49,18 @@ class Judge:
             f"the float model finds only {count} objects in the {len(self._frames)} frames to judge on, "
             f"and the comparison needs {MIN_DETECTIONS}"
         )
-        return Gate(failures=(cause,), float_figures={}, int8_figures={}, judged_frames=len(self._frames))
+        return Gate(
+            failures=(cause,), float_figures={}, int8_figures={}, judged_frames=len(self._frames)
+        )
 
     def __call__(self, int8_graph: bytes) -> Gate:
         figures, failures = self._figures(self._detect(int8_graph)), []
         for name, before in self._float_figures.items():
             after, limit = figures[name], self._limits.of(name)
             if before is not None and before - (after or 0) > limit:
-                failures.append(f"{name} falls from {before:.2f} to {after or 0:.2f}, by more than {limit:g}")
+                failures.append(
+                    f"{name} falls from {before:.2f} to {after or 0:.2f}, by more than {limit:g}"
+                )
         return Gate(
             failures=tuple(failures),
             float_figures=self._float_figures,
@@ -64,18 +71,29 @@ class Judge:
     def _detect(self, graph: bytes) -> list[Detections]:
         # The graph's own Q/DQ nodes decide its precision, whichever slot it is in.
         trial = self._bundle.changed({FLOAT_GRAPH: graph})
-        with Detector(trial, backend="openvino", precision="fp32", min_score=EVALUATION_SCORE) as detector:
+        with Detector(
+            trial, backend="openvino", precision="fp32", min_score=EVALUATION_SCORE
+        ) as detector:
             return list(detector.stream(with_progress(self._frames, "Judging")))
 
     def _figures(self, found: Sequence[Detections]) -> Figures:
         # Agreement needs no labels, and still tells when the labels are too few or too loose.
-        figures: Figures = {"kept": self._matched(self._float, found), "confirmed": self._matched(found, self._float)}
+        figures: Figures = {
+            "kept": self._matched(self._float, found),
+            "confirmed": self._matched(found, self._float),
+        }
         if not self._frames.labelled:
             return figures
         samples, class_count = self._frames.chosen_samples, len(self._bundle.manifest.labels)
-        coco = score_coco(samples, found, class_count).summary()
+        coco = score_coco(samples, found, class_count)
+        class_ids = np.concatenate([each.class_ids for each in samples])
+        small = np.concatenate([areas(each.boxes) < SMALL_AREA for each in samples])
+        scored: Figures = {}
+        for name, counted in ("AP", class_ids), ("AP_small", class_ids[small]):
+            classes = np.flatnonzero(np.bincount(counted) >= MIN_LABELS).tolist()
+            scored[name] = coco.of_classes(classes).summary()[name]
         _, recall = rank(samples, found, class_count).at(self._threshold)
-        return {"AP": coco["AP"], "AP_small": coco["AP_small"], "recall": recall} | figures
+        return scored | {"recall": recall if len(class_ids) >= 4 * MIN_LABELS else None} | figures
 
     def _matched(self, claims: Sequence[Detections], witnesses: Sequence[Detections]) -> float:
         """The percentage of confident `claims` that `witnesses` hold too."""

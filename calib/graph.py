@@ -18,7 +18,9 @@ class Graph:
         for node in self.nodes:
             for name in node.input:
                 self.consumers[name].append(node)
-        self.weights = {each.name: numpy_helper.to_array(each) for each in self.model.graph.initializer}
+        self.weights = {
+            each.name: numpy_helper.to_array(each) for each in self.model.graph.initializer
+        }
 
     def of_type(self, *op_types: str) -> list[NodeProto]:
         return [node for node in self.nodes if node.op_type in op_types]
@@ -53,7 +55,9 @@ class Graph:
             elif node.op_type == "Conv":
                 early.append(node)
         feeding = {node.output[0] for node in self.upstream(each.input[0] for each in early)}
-        return [n for n in early if n.output[0] in feeding], [n for n in early if n.output[0] not in feeding]
+        return [n for n in early if n.output[0] in feeding], [
+            n for n in early if n.output[0] not in feeding
+        ]
 
     def serialise(self) -> bytes:
         model = onnx.ModelProto()
@@ -63,7 +67,9 @@ class Graph:
         for field in "node", "initializer", "value_info":
             model.graph.ClearField(field)
         model.graph.node.extend(nodes)
-        model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in self.weights.items() if k in used)
+        model.graph.initializer.extend(
+            numpy_helper.from_array(v, k) for k, v in self.weights.items() if k in used
+        )
         return model.SerializeToString()
 
 

@@ -16,7 +16,9 @@ MIN_SCALE = float(np.finfo(np.float16).tiny)
 
 def as_scale(limit: Array | float) -> Array:
     """A scale that is the same number in FP16, and above zero even for a dead channel."""
-    return np.array(np.clip(np.divide(limit, LEVELS), MIN_SCALE, 6e4), np.float16).astype(np.float32)
+    return np.array(np.clip(np.divide(limit, LEVELS), MIN_SCALE, 6e4), np.float16).astype(
+        np.float32
+    )
 
 
 def quantised_inputs(graph: Graph, layers: Collection[str]) -> dict[str, list[int]]:
@@ -31,7 +33,9 @@ def quantised_inputs(graph: Graph, layers: Collection[str]) -> dict[str, list[in
             for index, name in enumerate(node.input)
             if graph.made_by(name) == "Conv" and len(graph.consumers[name]) == 1
         ][:1]
-        if any(node.input[index] in plan for index in fused) or (not fused and _feeds(graph, node, plan)):
+        if any(node.input[index] in plan for index in fused) or (
+            not fused and _feeds(graph, node, plan)
+        ):
             plan[node.output[0]] = [index for index in (0, 1) if index not in fused]
     for node in reversed(trunk):
         if node.op_type in SCALE_KEEPING and _feeds(graph, node, plan):
@@ -43,7 +47,11 @@ def quantised_inputs(graph: Graph, layers: Collection[str]) -> dict[str, list[in
 
 def _feeds(graph: Graph, node: NodeProto, plan: Mapping[str, list[int]]) -> bool:
     tensor = node.output[0]
-    return any(each.input[i] == tensor for each in graph.consumers[tensor] for i in plan.get(each.output[0], ()))
+    return any(
+        each.input[i] == tensor
+        for each in graph.consumers[tensor]
+        for i in plan.get(each.output[0], ())
+    )
 
 
 def layer_names(serialised: bytes) -> list[str]:
@@ -53,7 +61,11 @@ def layer_names(serialised: bytes) -> list[str]:
 def tensors_to_measure(serialised: bytes) -> list[str]:
     graph = Graph(serialised)
     plan = quantised_inputs(graph, layer_names(serialised))
-    return list(dict.fromkeys(graph.producer[node].input[i] for node, inputs in plan.items() for i in inputs))
+    return list(
+        dict.fromkeys(
+            graph.producer[node].input[i] for node, inputs in plan.items() for i in inputs
+        )
+    )
 
 
 def activation_scales(graph: Graph, limits: Mapping[str, float]) -> dict[str, Array]:
@@ -78,8 +90,12 @@ def quantise(serialised: bytes, limits: Mapping[str, float], layers: Collection[
         if names[0] not in graph.weights:
             graph.weights |= {names[0]: scale, names[1]: np.zeros(scale.shape, np.int8)}
             axis = 0 if scale.ndim else None
-            nodes.append(helper.make_node("QuantizeLinear", [tensor, *names[:2]], [names[2]], axis=axis))
-            nodes.append(helper.make_node("DequantizeLinear", [names[2], *names[:2]], [names[3]], axis=axis))
+            nodes.append(
+                helper.make_node("QuantizeLinear", [tensor, *names[:2]], [names[2]], axis=axis)
+            )
+            nodes.append(
+                helper.make_node("DequantizeLinear", [names[2], *names[:2]], [names[3]], axis=axis)
+            )
         return names[3]
 
     for node in graph.nodes:
@@ -89,7 +105,9 @@ def quantise(serialised: bytes, limits: Mapping[str, float], layers: Collection[
             kernel = graph.weights[node.input[1]]
             step = as_scale(np.abs(kernel).max(axis=(1, 2, 3), keepdims=True))
             # Rounded here, so that no engine breaks a tie its own way, and the file packs small.
-            graph.give_own_weights(node, 1, np.clip(np.round(kernel / step), -LEVELS, LEVELS) * step)
+            graph.give_own_weights(
+                node, 1, np.clip(np.round(kernel / step), -LEVELS, LEVELS) * step
+            )
             node.input[1] = through_int8(node.input[1], step.ravel())
         nodes.append(node)
     graph.nodes = nodes

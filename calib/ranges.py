@@ -13,7 +13,11 @@ CLIPS = np.arange(LEVELS + 1, BINS + 1, 16)  # the bins that are tried
 
 def percentile(histogram: Histogram) -> float:
     cumulative = histogram.counts.cumsum()
-    return float(np.searchsorted(cumulative, cumulative[-1] * PERCENTILE / 100) + 1) / BINS * histogram.peak
+    return (
+        float(np.searchsorted(cumulative, cumulative[-1] * PERCENTILE / 100) + 1)
+        / BINS
+        * histogram.peak
+    )
 
 
 def mse(histogram: Histogram) -> float:
@@ -33,9 +37,17 @@ def entropy(histogram: Histogram) -> float:
         level, used = np.arange(clip) * LEVELS // clip, true > 0
         spread = np.bincount(level, kept) / np.maximum(np.bincount(level, used), 1)
         p, q = true[used], np.maximum(spread[level][used], 1e-3)
-        return float((p / p.sum() * np.log(p / p.sum() * q.sum() / q)).sum()) if used.sum() > 1 else np.inf
+        return (
+            float((p / p.sum() * np.log(p / p.sum() * q.sum() / q)).sum())
+            if used.sum() > 1
+            else np.inf
+        )
 
     return float(min(CLIPS[::-1], key=divergence)) / BINS * histogram.peak
 
 
-METHODS: dict[str, Callable[[Histogram], float]] = {"percentile": percentile, "mse": mse, "entropy": entropy}
+METHODS: dict[str, Callable[[Histogram], float]] = {
+    "percentile": percentile,
+    "mse": mse,
+    "entropy": entropy,
+}

@@ -14,13 +14,23 @@ QUANTISE, RESTORE = "QuantizeLinear", "DequantizeLinear"
 
 def check_rules(serialised: bytes) -> None:
     if faults := broken_rules(serialised):
-        raise UserError(f"The INT8 graph is unsafe on a Jetson: {'; '.join(faults[:3])}. Run `skyspot calibrate` again.")
+        raise UserError(
+            f"The INT8 graph is unsafe on a Jetson: {'; '.join(faults[:3])}. Run `skyspot calibrate` again."
+        )
 
 
 def broken_rules(serialised: bytes) -> list[str]:
     graph = Graph(serialised)
-    faults = [(node, "integer operators are not supported") for node in graph.nodes if node.op_type.startswith("QLinear")]
-    faults += [(node, fault) for node in graph.of_type(QUANTISE, RESTORE) for fault in _number_faults(graph, node)]
+    faults = [
+        (node, "integer operators are not supported")
+        for node in graph.nodes
+        if node.op_type.startswith("QLinear")
+    ]
+    faults += [
+        (node, fault)
+        for node in graph.of_type(QUANTISE, RESTORE)
+        for fault in _number_faults(graph, node)
+    ]
     faults = faults or list(_placement_faults(graph))
     return [f"{node.name or node.output[0]}: {fault}" for node, fault in faults]
 
@@ -45,7 +55,10 @@ def _number_faults(graph: Graph, node: NodeProto) -> Iterator[str]:
     elif node.input[0] not in graph.weights:
         if scale.size > 1:
             yield "an activation must have one scale"
-    elif scale.shape != graph.weights[node.input[0]].shape[:1] or attributes(node).get("axis", 1) != 0:
+    elif (
+        scale.shape != graph.weights[node.input[0]].shape[:1]
+        or attributes(node).get("axis", 1) != 0
+    ):
         yield "weights must have one scale for each output channel, on axis 0"
 
 
@@ -69,18 +82,29 @@ def _placement_faults(graph: Graph) -> Iterator[tuple[NodeProto, str]]:
         elif node.op_type == "Relu" and restored:
             yield node, "Q/DQ must not come between a layer and its activation"
         elif node.op_type == "Add":
-            direct = [name for name in node.input if name in graph.producer and is_int8(graph.producer[name])]
+            direct = [
+                name
+                for name in node.input
+                if name in graph.producer and is_int8(graph.producer[name])
+            ]
             sources = [before_int8(name) for name in restored]
             if direct and not restored:
                 yield node, "the skip input of a residual addition must be quantised"
             elif len(sources) == 2 and any(
-                name in graph.producer and is_int8(graph.producer[name]) and _only_reader(graph, out)
+                name in graph.producer
+                and is_int8(graph.producer[name])
+                and _only_reader(graph, out)
                 for name, out in zip(sources, restored, strict=True)
             ):
                 yield node, "Q/DQ must not come between a convolution and its addition"
         elif node.op_type in SCALE_KEEPING and restored:
             after = [each for each in graph.consumers[node.output[0]] if each.op_type == QUANTISE]
-            if len({scale_of(each) for each in after + [graph.producer[name] for name in restored]}) > 1:
+            if (
+                len(
+                    {scale_of(each) for each in after + [graph.producer[name] for name in restored]}
+                )
+                > 1
+            ):
                 yield node, "its inputs and output must share one scale"
 
 

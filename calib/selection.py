@@ -20,7 +20,9 @@ def most_varied(descriptors: Array, count: int) -> list[int]:
     chosen = [int(np.linalg.norm(descriptors - descriptors.mean(0), axis=1).argmin())]
     distance = np.full(len(descriptors), np.inf)
     while len(chosen) < min(count, len(descriptors)):
-        distance = np.minimum(distance, np.linalg.norm(descriptors - descriptors[chosen[-1]], axis=1))
+        distance = np.minimum(
+            distance, np.linalg.norm(descriptors - descriptors[chosen[-1]], axis=1)
+        )
         distance[chosen[-1]] = -1
         chosen.append(int(distance.argmax()))
     return chosen

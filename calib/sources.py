@@ -11,10 +11,10 @@ from edge.console import console
 from edge.errors import UserError
 from edge.footage import video_frames, video_length
 from edge.images import is_image, list_images, read_image
+from edge.labels import map_labels
 from trainer.data.audit import warn_of_problems, without_broken_images
 from trainer.data.collect import Collector
 from trainer.data.dataset import UNSPLIT, Dataset, Sample
-from trainer.data.labels import map_labels, relabel
 from trainer.data.load import find_dataset
 from trainer.data.split import evaluation_split, training_splits
 
@@ -53,7 +53,9 @@ class Sources:
     judging: Frames
 
 
-def open_sources(source: Path, val: Path | None, labels: Sequence[str], val_clips: Sequence[str] = ()) -> Sources:
+def open_sources(
+    source: Path, val: Path | None, labels: Sequence[str], val_clips: Sequence[str] = ()
+) -> Sources:
     """Each of `source` and `val` is a dataset, a folder of images or a video."""
     opened = _open(source)
     if isinstance(opened, Dataset):
@@ -71,11 +73,15 @@ def open_sources(source: Path, val: Path | None, labels: Sequence[str], val_clip
             judged = _of_samples(evaluation_split(judged, None), judged, labels)
         return Sources(frames, judged)
     if len(frames) < 4:
-        raise UserError(f"{source} has only {len(frames)} frames. Calibration needs at least 4, and likes hundreds.")
+        raise UserError(
+            f"{source} has only {len(frames)} frames. Calibration needs at least 4, and likes hundreds."
+        )
     # Stretches, not single frames, so that the judged ones are not near copies of the others.
     stretch = max(len(frames) // 20, 1)
     held_out = np.arange(len(frames)) // stretch % 4 == 3
-    return Sources(frames.at(np.flatnonzero(~held_out).tolist()), frames.at(np.flatnonzero(held_out).tolist()))
+    return Sources(
+        frames.at(np.flatnonzero(~held_out).tolist()), frames.at(np.flatnonzero(held_out).tolist())
+    )
 
 
 def _open(path: Path) -> Dataset | Frames:
@@ -90,14 +96,20 @@ def _open(path: Path) -> Dataset | Frames:
     dataset = without_broken_images(dataset)
     warn_of_problems(dataset)
     if not dataset.samples:
-        raise UserError(f"{path} holds no readable image. Give a dataset, a folder of images or a video.")
-    return dataset if dataset.labels else Frames(range(len(dataset.samples)), samples=dataset.samples)
+        raise UserError(
+            f"{path} holds no readable image. Give a dataset, a folder of images or a video."
+        )
+    return (
+        dataset if dataset.labels else Frames(range(len(dataset.samples)), samples=dataset.samples)
+    )
 
 
 def _of_samples(samples: Sequence[Sample], dataset: Dataset, labels: Sequence[str]) -> Frames:
     mapping = map_labels(dataset.labels, labels)
-    renamed = [relabel(sample, mapping) for sample in samples]
+    renamed = [sample.relabelled(mapping) for sample in samples]
     labelled = any(len(sample.boxes) for sample in renamed)
     if not labelled:
-        console.print("These images have no box of the model's classes, so they count as unlabelled.")
+        console.print(
+            "These images have no box of the model's classes, so they count as unlabelled."
+        )
     return Frames(range(len(renamed)), samples=renamed, labelled=labelled)

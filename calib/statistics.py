@@ -24,7 +24,10 @@ class Histogram:
 
 
 def _probe(
-    serialised: bytes, tensors: Sequence[str], tap: Callable[[str, str], list[NodeProto]], canvases: Iterable[Frame]
+    serialised: bytes,
+    tensors: Sequence[str],
+    tap: Callable[[str, str], list[NodeProto]],
+    canvases: Iterable[Frame],
 ) -> Iterator[list[Array]]:
     """For each canvas, what the nodes `tap(tensor, output)` make of each tensor."""
     graph = Graph(serialised)
@@ -38,7 +41,9 @@ def _probe(
     del graph.model.graph.output[:]
     for tensor, name in zip(tensors, names, strict=True):
         graph.nodes += tap(tensor, name)
-        graph.model.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+        graph.model.graph.output.append(
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+        )
     run = CpuGraph(graph.serialise(), kept_shapes=1)
     for canvas in canvases:
         outputs = run(canvas)
@@ -55,7 +60,10 @@ def channel_peaks(serialised: bytes, canvases: Iterable[Frame]) -> dict[str, Arr
         for node in trunk
         if node.op_type in ("Conv", "Relu", "Add", "Resize", "MaxPool", "Concat", "Transpose")
         # A convolution's own output, before its ReLU, is never stored.
-        and not (node.op_type == "Conv" and [each.op_type for each in graph.consumers[node.output[0]]] == ["Relu"])
+        and not (
+            node.op_type == "Conv"
+            and [each.op_type for each in graph.consumers[node.output[0]]] == ["Relu"]
+        )
     ]
 
     def tap(tensor: str, name: str) -> list[NodeProto]:
@@ -81,7 +89,9 @@ def peak_activation(serialised: bytes, canvases: Iterable[Frame]) -> float:
     return largest(channel_peaks(serialised, canvases))
 
 
-def histograms(serialised: bytes, peaks: dict[str, float], canvases: Iterable[Frame]) -> dict[str, Histogram]:
+def histograms(
+    serialised: bytes, peaks: dict[str, float], canvases: Iterable[Frame]
+) -> dict[str, Histogram]:
     def tap(tensor: str, name: str) -> list[NodeProto]:
         limits = [f"probe/{each}" for each in ("starts", "ends", "axes", "steps")]
         return [
@@ -93,5 +103,7 @@ def histograms(serialised: bytes, peaks: dict[str, float], canvases: Iterable[Fr
     for results in _probe(serialised, list(found), tap, canvases):
         for histogram, values in zip(found.values(), results, strict=True):
             limits = [histogram.peak * 1e-7, histogram.peak * 1.0001]
-            histogram.counts[:] += cv2.calcHist([values.reshape(1, -1)], [0], None, [BINS], limits).ravel()
+            histogram.counts[:] += cv2.calcHist(
+                [values.reshape(1, -1)], [0], None, [BINS], limits
+            ).ravel()
     return found

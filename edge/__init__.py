@@ -3,11 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from edge.tbb import load_openvinos_tbb
+
 if TYPE_CHECKING:
     from edge.detections import Detections
     from edge.detector import Detector
 
 __all__ = ["Detections", "Detector"]
+
+load_openvinos_tbb()  # before any module imports OpenCV
 
 
 def __getattr__(name: str) -> Any:

@@ -60,3 +60,9 @@ def greedy_leaders(count: int, better: Array, worse: Array) -> Array:
     live = alive[better]
     np.minimum.at(leaders, worse[live], better[live])
     return leaders
+
+
+def group_means(boxes: Array, groups: Array, weights: Array) -> Array:
+    """Row g is the weighted mean of the boxes whose group is g."""
+    sums = np.stack([np.bincount(groups, weights * edge) for edge in boxes.T], axis=1)
+    return (sums / np.maximum(np.bincount(groups, weights), 1e-30)[:, None]).astype(np.float32)

@@ -18,7 +18,15 @@ from edge.manifest import FORMAT, Manifest, Precision
 SHIPPED_BUNDLE = Path(__file__).parent / "models" / "flight.skyspot"
 MANIFEST, FLOAT_GRAPH, INT8_GRAPH = "manifest.json", "float.onnx", "int8.onnx"
 MAX_BYTES = 2 << 30  # ONNX's own limit for one graph
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
+ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    OSError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -40,8 +48,14 @@ class Bundle:
             raise UserError(f"Unknown precision '{wanted}'. {suggest(wanted, get_args(Precision))}")
         if wanted == "int8" and not self.has_int8:
             gate = self.manifest.gate
-            cause = f" It failed the gate: {'; '.join(gate.failures)}." if gate and gate.failures else ""
-            raise UserError(f"This model has no INT8 graph.{cause} Add one with `skyspot calibrate`.")
+            cause = (
+                f" It failed the gate: {'; '.join(gate.failures)}."
+                if gate and gate.failures
+                else ""
+            )
+            raise UserError(
+                f"This model has no INT8 graph.{cause} Add one with `skyspot calibrate`."
+            )
         return wanted  # type: ignore[return-value]
 
     def graph(self, precision: Precision) -> bytes:
@@ -63,12 +77,18 @@ def load_bundle(path: Path | str | None = None) -> Bundle:
     """Read and verify a bundle; without a path, the shipped one."""
     path = SHIPPED_BUNDLE if path is None else Path(path).expanduser()
     if path.suffix == ".safetensors" or (path / "best.safetensors").exists():
-        raise UserError(f"{path} is a checkpoint. Make a bundle of it with `skyspot export {path}`.")
+        raise UserError(
+            f"{path} is a checkpoint. Make a bundle of it with `skyspot export {path}`."
+        )
     if not path.is_file():
-        raise UserError(f"There is no model at {path}. Give a .skyspot file, or none for the shipped model.")
+        raise UserError(
+            f"There is no model at {path}. Give a .skyspot file, or none for the shipped model."
+        )
 
     def damaged(cause: str) -> UserError:
-        return UserError(f"{path} is not a sound Skyspot bundle: {cause}. Copy it again, or export it anew.")
+        return UserError(
+            f"{path} is not a sound Skyspot bundle: {cause}. Copy it again, or export it anew."
+        )
 
     with path.open("rb") as file:
         try:
@@ -77,12 +97,16 @@ def load_bundle(path: Path | str | None = None) -> Bundle:
                 raise damaged("it unpacks to more than 2 GiB")
             fields = json.loads(archive.read(MANIFEST))
             if fields["format"] > FORMAT:
-                raise UserError(f"{path} has bundle format {fields['format']}. Upgrade Skyspot to read it.")
+                raise UserError(
+                    f"{path} has bundle format {fields['format']}. Upgrade Skyspot to read it."
+                )
             manifest = Manifest.model_validate(fields)
             files = {name: archive.read(name) for name in {FLOAT_GRAPH: "", **manifest.sha256}}
         except ValidationError as error:
             first = error.errors()[0]
-            raise damaged(f"its manifest's {'.'.join(map(str, first['loc']))} is wrong ({first['msg']})") from None
+            raise damaged(
+                f"its manifest's {'.'.join(map(str, first['loc']))} is wrong ({first['msg']})"
+            ) from None
         except (KeyError, TypeError) as error:
             raise damaged(f"a part is missing ({error.args[0]})") from None
         except ZIP_ERRORS as error:

@@ -19,7 +19,9 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
     @app.callback(invoke_without_command=True)
-    def root(show_version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    def root(
+        show_version: bool = typer.Option(False, "--version", help="Print the version."),
+    ) -> None:
         """Find people and vehicles from a drone, and tell the ground over MAVLink."""
         if show_version:
             print(version("skyspot"))

@@ -1,10 +1,13 @@
 """Messages and progress go to stderr, so that stdout holds only results."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
 
 Item = TypeVar("Item")
 
@@ -25,6 +28,32 @@ def progress_bar() -> Progress:
     )
 
 
-def with_progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def with_progress(
+    items: Iterable[Item], description: str, total: int | None = None
+) -> Iterator[Item]:
     with progress_bar() as bar:
         yield from bar.track(items, total, description=description)
+
+
+def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    """Print a result whose first row holds the headings."""
+    table = Table(box=None, pad_edge=False)
+    for place, heading in enumerate(rows[0]):
+        table.add_column(heading, justify="right" if place else "left", overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*row)
+    results.print(title, style="bold cyan")
+    results.print(table, "")
+
+
+@contextmanager
+def live_view(render: Callable[[], RenderableType]) -> Iterator[None]:
+    """Keep `render()` on a terminal up to date. Anywhere else, it is printed once, at the end."""
+    if console.is_terminal:
+        with Live(
+            get_renderable=render, console=console, refresh_per_second=4, redirect_stdout=False
+        ):
+            yield
+    else:
+        yield
+        console.print(render())

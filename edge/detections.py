@@ -1,6 +1,7 @@
 """The one type that carries boxes through Skyspot."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +17,8 @@ class Detections:
     xyxy: Array
     scores: Array
     class_ids: Array
+    # After a vote: bit i is set if the detector's `voter_names[i]` voted for the box.
+    voters: Array | None = None
 
     def __post_init__(self) -> None:
         count = len(self.scores)
@@ -34,4 +37,10 @@ class Detections:
 
     def __getitem__(self, chosen: Array | slice | int) -> "Detections":
         rows = [chosen] if isinstance(chosen, int | np.integer) else chosen
-        return Detections(self.xyxy[rows], self.scores[rows], self.class_ids[rows])
+        voters = None if self.voters is None else self.voters[rows]
+        return Detections(self.xyxy[rows], self.scores[rows], self.class_ids[rows], voters)
+
+    def relabelled(self, mapping: Sequence[int]) -> "Detections":
+        """With its classes mapped, and without those that map to -1."""
+        class_ids = np.array(mapping, np.int32)[self.class_ids]
+        return replace(self, class_ids=class_ids)[class_ids >= 0]

@@ -1,7 +1,9 @@
 """Frames in, detections out."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, repeat
 from pathlib import Path
 
 import cv2
@@ -12,33 +14,96 @@ from edge.bundle import Bundle, load_bundle
 from edge.detections import Detections
 from edge.errors import UserError
 from edge.inference.backend import open_backend
-from edge.inference.decode import decode
-from edge.inference.fit import PLAIN
-from edge.inference.grid import make_grid
+from edge.labels import map_labels
+from edge.voting.over_time import HEARD_SHARE, RecentFrames
+from edge.voting.panel import Panel, Turn
+from edge.voting.views import parse_views
+from edge.voting.vote import MAX_VOTERS, Ballot, check_rule, vote
+
+Model = Bundle | Path | str | None
+Poll = list[list[Ballot]]  # one frame's ballots, by model and then by view
+
+MAX_FRAMES_VOTING = 30
 
 
 class Detector:
     """`Detector()(bgr_frame)` finds objects with the shipped model on the fastest back end.
 
-    `precision` is INT8 if the bundle's passed the accuracy gate. `min_score` defaults to the
-    bundle's working threshold. Any thread may call; calls take turns.
+    `precision` is INT8 if the bundle's passed the accuracy gate, and `min_score` defaults to its
+    working threshold. The views in `tta` vote by `vote`; several models then vote by `model_vote`.
+    With `over_time`, each frame gets one view in rotation, and that many frames vote.
+    Any thread may call; calls take turns.
     """
 
     def __init__(
         self,
-        model: Bundle | Path | str | None = None,
+        model: Model | Sequence[Model] = None,
         *,
         backend: str = "auto",
         precision: str | None = None,
         min_score: float | None = None,
+        tta: str | Sequence[str] | None = None,
+        vote: str = "affirmative",
+        model_vote: str = "affirmative",
+        over_time: int = 0,
     ) -> None:
-        self.bundle = model if isinstance(model, Bundle) else load_bundle(model)
-        self.labels = self.bundle.manifest.labels
+        models = (
+            (model or [None])
+            if isinstance(model, Sequence) and not isinstance(model, str)
+            else [model]
+        )
+        bundles = [
+            each if isinstance(each, Bundle) else load_bundle(None if each == "shipped" else each)
+            for each in models
+        ]
+        views = parse_views(tta)
+        self.bundle, self.labels = bundles[0], _joint_labels(bundles)
         self.min_score = self.bundle.manifest.threshold if min_score is None else min_score
+        self.vote, self.model_vote, self._over_time = (
+            check_rule(vote),
+            check_rule(model_vote),
+            over_time,
+        )
+        self.voter_names = tuple(
+            f"{number}:{name}" if bundles[1:] else name
+            for number in range(1, len(bundles) + 1)
+            for name in views
+        )
         if not 0 <= self.min_score <= 1:
             raise UserError(f"The lowest score must be from 0 to 1, not {self.min_score}.")
-        self.backend = open_backend(self.bundle, backend, precision)
-        self._turn = threading.Lock()
+        if len(self.voter_names) > MAX_VOTERS:
+            raise UserError(
+                f"{len(self.voter_names)} views × models would vote, and the limit is {MAX_VOTERS}. Use fewer."
+            )
+        if over_time not in (0, *range(2, MAX_FRAMES_VOTING + 1)):
+            raise UserError(
+                f"From 2 to {MAX_FRAMES_VOTING} frames can vote over time, not {over_time}."
+            )
+
+        voting = over_time or len(self.voter_names) > 1
+        self._panels = [
+            Panel(
+                each,
+                open_backend(each, backend, precision),
+                list(views.values()),
+                self.labels,
+                index * len(views) if voting else None,
+            )
+            for index, each in enumerate(bundles)
+        ]
+        self.backend = self._panels[0].backend
+        indices = range(len(views))
+        self._rota: Iterator[Sequence[int]] = (
+            cycle([[each] for each in indices]) if over_time else repeat(indices)
+        )
+        self._turn = threading.RLock()
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh for another video: earlier frames vote no more."""
+        self._recent = (
+            RecentFrames(self._over_time, self.vote, self.min_score) if self._over_time else None
+        )
 
     def __call__(self, frame: Frame) -> Detections:
         (found,) = self.stream([frame])
@@ -46,20 +111,57 @@ class Detector:
 
     def stream(self, frames: Iterable[Frame]) -> Iterator[Detections]:
         """Detections for each frame. On a GPU, the next frame uploads while this one runs."""
-        results = self.backend.run((_checked(frame), PLAIN) for frame in frames)
+        if self._over_time:
+            return map(self._with_recent_frames, frames)
+        return (self.count(poll, self.min_score) for poll in self.polls(frames, self.min_score))
+
+    def _with_recent_frames(self, frame: Frame) -> Detections:
+        frame, floor = _checked(frame), self.min_score * HEARD_SHARE
+        with self._turn:
+            assert self._recent
+            (poll,) = self.polls([frame], floor)
+            return self._recent.vote(frame, Ballot(self.count(poll, floor), poll[0][0].region))
+
+    def polls(self, frames: Iterable[Frame], min_score: float) -> Iterator[Poll]:
+        """Each frame's ballots, before any vote."""
+        turns = ((_checked(frame), next(self._rota)) for frame in frames)
+        feeds = _shared(turns, len(self._panels))
+        results = zip(
+            *(
+                panel.ballots(feed, min_score)
+                for panel, feed in zip(self._panels, feeds, strict=True)
+            ),
+            strict=True,
+        )
         while True:
             with self._turn:
-                if (result := next(results, None)) is None:
-                    return
-                outputs, fit = result
-                found = decode(outputs, make_grid(self.bundle.manifest.levels, fit.input), fit, self.min_score)
-            yield found
+                poll = next(results, None)
+            if poll is None:
+                return
+            yield list(poll)
+
+    def count(self, poll: Poll, min_score: float) -> Detections:
+        """Views vote within each model, and then the models vote."""
+
+        def level(ballots: list[Ballot], rule: str) -> Detections:
+            return vote(ballots, rule, min_score) if ballots[1:] else ballots[0].found
+
+        verdicts = [
+            Ballot(level(views, self.vote), classes=panel.classes)
+            for views, panel in zip(poll, self._panels, strict=True)
+        ]
+        return level(verdicts, self.model_vote)
 
     def __str__(self) -> str:
-        return f"{self.backend.precision.upper()} on {self.backend.name}"
+        engines = " and ".join(
+            f"{each.backend.precision.upper()} on {each.backend.name}" for each in self._panels
+        )
+        voters = f", {len(self.voter_names)} voters" * (len(self.voter_names) > 1)
+        return engines + voters + f", over {self._over_time} frames" * bool(self._over_time)
 
     def close(self) -> None:
-        self.backend.close()
+        for panel in self._panels:
+            panel.backend.close()
 
     def __enter__(self) -> "Detector":
         return self
@@ -68,12 +170,43 @@ class Detector:
         self.close()
 
 
+def _shared(turns: Iterator[Turn], count: int) -> list[Iterator[Turn]]:
+    """Like itertools.tee, which would hold on to dozens of frames."""
+    queues: list[deque[Turn]] = [deque() for _ in range(count)]
+
+    def feed(own: deque[Turn]) -> Iterator[Turn]:
+        while own or (turn := next(turns, None)) is not None:
+            for queue in queues if not own else ():
+                queue.append(turn)  # type: ignore[arg-type]
+            yield own.popleft()
+
+    return list(map(feed, queues))
+
+
+def _joint_labels(bundles: Sequence[Bundle]) -> tuple[str, ...]:
+    """The first model's classes, and then those that only later models know."""
+    labels = bundles[0].manifest.labels
+    for own in (each.manifest.labels for each in bundles[1:]):
+        labels += tuple(
+            name for name, place in zip(own, map_labels(own, labels), strict=True) if place < 0
+        )
+    return labels
+
+
 def _checked(frame: Frame) -> Frame:
     if not isinstance(frame, np.ndarray):
-        raise UserError(f"A frame must be a NumPy array, not {type(frame).__name__}. Read images with cv2.imread.")
-    channels = frame.shape[2] if frame.ndim == 3 else 1
-    if frame.dtype != np.uint8 or frame.ndim not in (2, 3) or channels not in (1, 3, 4) or not frame.size:
         raise UserError(
-            f"A frame must be uint8 and height × width × BGR, BGRx or grey, not {frame.dtype} of shape {frame.shape}."
+            f"A frame must be a NumPy array, not {type(frame).__name__}. Read images with cv2.imread."
+        )
+    channels = frame.shape[2] if frame.ndim == 3 else 1
+    if (
+        frame.dtype != np.uint8
+        or frame.ndim not in (2, 3)
+        or channels not in (1, 3, 4)
+        or not frame.size
+    ):
+        raise UserError(
+            "A frame must be uint8 and height × width × BGR, BGRx or grey, "
+            f"not {frame.dtype} of shape {frame.shape}."
         )
     return cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR) if channels == 1 else frame

@@ -15,14 +15,31 @@ def class_colour(class_id: int) -> tuple[float, ...]:
 
 
 def draw_detections(
-    frame: Frame, found: Detections, labels: Sequence[str] | None, colour: tuple[float, ...] | None = None
+    frame: Frame,
+    found: Detections,
+    labels: Sequence[str] | None,
+    colour: tuple[float, ...] | None = None,
 ) -> None:
     """Draw in place. Captions need `labels`, and are left off boxes too small to carry one."""
     unit = max(frame.shape) / 1280
-    rows = zip(found.xyxy.round().astype(int).tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True)
+    rows = zip(
+        found.xyxy.round().astype(int).tolist(),
+        found.scores.tolist(),
+        found.class_ids.tolist(),
+        strict=True,
+    )
     for (left, top, right, bottom), score, class_id in rows:
         ink = colour or class_colour(class_id)
         cv2.rectangle(frame, (left, top), (right, bottom), ink, max(round(1.5 * unit), 1))
         if labels and right - left > 28 * unit:
             caption = f"{labels[class_id]} {score:.2f}"
-            cv2.putText(frame, caption, (left, top - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.42 * unit, ink, 1, cv2.LINE_AA)
+            cv2.putText(
+                frame,
+                caption,
+                (left, top - 4),
+                cv2.FONT_HERSHEY_SIMPLEX,
+                0.42 * unit,
+                ink,
+                1,
+                cv2.LINE_AA,
+            )

@@ -10,6 +10,7 @@ class UserError(Exception):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or lists them all."""
-    names = list(choices)
-    nearest = difflib.get_close_matches(word.lower(), names, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+    names = {each.lower(): each for each in choices}
+    if nearest := difflib.get_close_matches(word.lower(), names, n=1):
+        return f"Did you mean '{names[nearest[0]]}'?"
+    return f"Choose from: {', '.join(names.values())}."

@@ -8,6 +8,9 @@ import cv2
 
 from edge.arrays import Frame
 from edge.errors import UserError
+from edge.images import is_image, natural_order, read_image
+
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".avi", ".mkv", ".m4v", ".ts", ".webm", ".mpg"})
 
 # FFmpeg would print its own complaints beside our one message.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -25,7 +28,9 @@ def open_video(path: Path) -> cv2.VideoCapture:
     # An absolute path cannot be taken for a URL or a pipeline.
     capture = cv2.VideoCapture(str(path.absolute()))
     # FFmpeg would play any text file as terminal art.
-    if not capture.isOpened() or int(capture.get(cv2.CAP_PROP_FOURCC)) == int.from_bytes(b"ansi", "little"):
+    if not capture.isOpened() or int(capture.get(cv2.CAP_PROP_FOURCC)) == int.from_bytes(
+        b"ansi", "little"
+    ):
         raise UserError(f"{path} is not an image or video that OpenCV can read. Check the file.")
     return capture
 
@@ -55,3 +60,24 @@ def video_length(path: Path) -> int:
         count = sum(1 for _ in iter(capture.grab, False))
     capture.release()
     return count
+
+
+def list_footage(path: Path) -> list[Path]:
+    """The file itself, or the images and videos below a folder."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    if not path.is_dir():
+        return [path]
+    visible = (each for each in path.rglob("*") if not each.name.startswith(".") and each.is_file())
+    if files := [
+        each for each in visible if is_image(each) or each.suffix.lower() in VIDEO_SUFFIXES
+    ]:
+        return sorted(files, key=natural_order)
+    raise UserError(f"{path} holds no image or video. Check the path.")
+
+
+def file_frames(path: Path) -> Iterator[Frame]:
+    if is_image(path):
+        yield read_image(path)
+    else:
+        yield from video_frames(path)

@@ -21,19 +21,29 @@ def to_half(graph_bytes: bytes) -> bytes:
         for attribute in node.attribute:
             if attribute.name == "value" and node.output[0] not in exempt:
                 tensors.append(attribute.t)
-            elif node.op_type == "Cast" and attribute.name == "to" and attribute.i == TensorProto.FLOAT:
+            elif (
+                node.op_type == "Cast"
+                and attribute.name == "to"
+                and attribute.i == TensorProto.FLOAT
+            ):
                 attribute.i = TensorProto.FLOAT16
     for tensor in (each for each in tensors if each.data_type == TensorProto.FLOAT):
         values = numpy_helper.to_array(tensor)
         if np.abs(values).max(initial=0) > HALF_MAX:
-            raise UserError(f"FP16 cannot hold the weights '{tensor.name}'. Use FP32, or train the model again.")
+            raise UserError(
+                f"FP16 cannot hold the weights '{tensor.name}'. Use FP32, or train the model again."
+            )
         tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), tensor.name))
 
-    floats = [each.name for each in graph.output if each.type.tensor_type.elem_type == TensorProto.FLOAT]
+    floats = [
+        each.name for each in graph.output if each.type.tensor_type.elem_type == TensorProto.FLOAT
+    ]
     for node in graph.node:
         for names in node.input, node.output:
             names[:] = [f"{name}_half" if name in floats else name for name in names]
-    graph.node.extend(helper.make_node("Cast", [f"{name}_half"], [name], to=TensorProto.FLOAT) for name in floats)
+    graph.node.extend(
+        helper.make_node("Cast", [f"{name}_half"], [name], to=TensorProto.FLOAT) for name in floats
+    )
     del graph.value_info[:]
     if any(node.op_type == "QuantizeLinear" for node in graph.node):
         _raise_opset(model)
@@ -43,9 +53,13 @@ def to_half(graph_bytes: bytes) -> bytes:
 def _raise_opset(model: onnx.ModelProto) -> None:
     # Of the operators that we export, only ReduceMax changed: its axes became an input.
     for node in model.graph.node:
-        for axes in [each for each in node.attribute if node.op_type == "ReduceMax" and each.name == "axes"]:
+        for axes in [
+            each for each in node.attribute if node.op_type == "ReduceMax" and each.name == "axes"
+        ]:
             node.input.append(f"{node.output[0]}_axes")
-            model.graph.initializer.append(numpy_helper.from_array(np.array(axes.ints, np.int64), node.input[1]))
+            model.graph.initializer.append(
+                numpy_helper.from_array(np.array(axes.ints, np.int64), node.input[1])
+            )
             node.attribute.remove(axes)
     model.opset_import[0].version = HALF_QDQ_OPSET
     model.ir_version = max(model.ir_version, 9)

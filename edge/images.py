@@ -19,10 +19,10 @@ def is_image(path: Path) -> bool:
 
 def list_images(folder: Path) -> list[Path]:
     """Every image below `folder`, with frame2 before frame10."""
-    return sorted(filter(is_image, folder.rglob("*")), key=_natural_order)
+    return sorted(filter(is_image, folder.rglob("*")), key=natural_order)
 
 
-def _natural_order(path: Path) -> list[str]:
+def natural_order(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 

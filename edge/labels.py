@@ -2,11 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
-
-from trainer.data.dataset import Sample
 
 # Names for one kind of thing. A list that uses several of a group keeps them apart.
 SYNONYMS = (
@@ -30,11 +25,3 @@ def map_labels(source: Sequence[str], target: Sequence[str]) -> list[int]:
         return next((index[name] for name in (label, *others) if name in index), -1)
 
     return [find(_plain(label)) for label in source]
-
-
-def relabel(sample: Sample, mapping: Sequence[int]) -> Sample:
-    """The sample with its classes mapped. Boxes that map to -1 become objects of no class."""
-    class_ids = np.array(mapping, np.int32)[sample.class_ids]
-    known = class_ids >= 0
-    others = np.concatenate([sample.others, sample.boxes[~known]])
-    return replace(sample, boxes=sample.boxes[known], class_ids=class_ids[known], others=others)

@@ -37,7 +37,9 @@ TOLERANCES: dict[Precision, Tolerance] = {
 
 def reference_shapes(long_side: int) -> list[Shape]:
     """The input shapes that have reference outputs, and so can have engines; smallest first."""
-    return sorted({input_shape(each, long_side) for each in ASPECTS}, key=lambda s: (s[0] * s[1], s))
+    return sorted(
+        {input_shape(each, long_side) for each in ASPECTS}, key=lambda s: (s[0] * s[1], s)
+    )
 
 
 def shapes_holding(frame: Shape, long_side: int) -> list[Shape]:
@@ -67,7 +69,9 @@ def record_reference(bundle: Bundle, backend: Backend) -> Bundle:
     for shape in reference_shapes(bundle.manifest.input.long_side):
         found = _candidates(bundle, backend, shape)
         best = np.argsort(-found.logits.max(axis=1), kind="stable")[:COMPARED_CELLS]
-        arrays |= {f"{shape[0]}x{shape[1]}-{name}": each[best] for name, each in found._asdict().items()}
+        arrays |= {
+            f"{shape[0]}x{shape[1]}-{name}": each[best] for name, each in found._asdict().items()
+        }
     stream = io.BytesIO()
     np.savez(stream, **arrays)  # type: ignore[arg-type]
     return bundle.changed({_file_name(backend.precision): stream.getvalue()})
@@ -81,7 +85,9 @@ def check_reference(bundle: Bundle, backend: Backend, shape: Shape) -> None:
     _, ours, theirs = np.intersect1d(got.cells, wanted.cells, return_indices=True)
     faults = []
     if len(ours) < MIN_SHARE_FOUND * len(wanted.cells):
-        faults.append(f"only {len(ours)} of the {len(wanted.cells)} best cells are among its candidates")
+        faults.append(
+            f"only {len(ours)} of the {len(wanted.cells)} best cells are among its candidates"
+        )
     else:
         for name, limit in TOLERANCES[backend.precision]._asdict().items():
             error = np.abs(getattr(got, name)[ours] - getattr(wanted, name)[theirs])

@@ -15,8 +15,12 @@ DEFAULT_FRAME = "1920x1080"
 
 def export(
     checkpoint: Annotated[Path, Argument(help="A checkpoint, or a run's folder.")] = DEFAULT_RUN,
-    out: Annotated[Path | None, Option(help="Default: model.skyspot beside the checkpoint.")] = None,
-    frames: Annotated[Path | None, Option(help="What to calibrate on. Default: the run's dataset.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Default: model.skyspot beside the checkpoint.")
+    ] = None,
+    frames: Annotated[
+        Path | None, Option(help="What to calibrate on. Default: the run's dataset.")
+    ] = None,
     calibrate: Annotated[bool, Option(help="Add an INT8 graph, if it passes the gate.")] = True,
     engine: Annotated[str | None, Option(help="Also build an fp16 or int8 engine here.")] = None,
 ) -> None:
@@ -30,7 +34,9 @@ def export(
     if engine not in (None, "fp16", "int8"):
         raise UserError(f"--engine must be fp16 or int8, not '{engine}'.")
     if out and out.suffix != ".skyspot":
-        raise UserError(f"A bundle's name ends in .skyspot. Use --out {out.with_suffix('.skyspot')}.")
+        raise UserError(
+            f"A bundle's name ends in .skyspot. Use --out {out.with_suffix('.skyspot')}."
+        )
     loaded = load_checkpoint(checkpoint)
     folder = checkpoint if checkpoint.is_dir() else checkpoint.parent
     out = out or folder / "model.skyspot"
@@ -39,8 +45,12 @@ def export(
         sources = open_sources(frames, None, loaded.header.spec.labels)
     elif calibrate:
         if origin is None or not (folder / origin.dataset).exists():
-            raise UserError("The run's dataset is not here. Give --frames to calibrate on, or --no-calibrate.")
-        sources = open_sources(folder / origin.dataset, None, loaded.header.spec.labels, origin.val_clips)
+            raise UserError(
+                "The run's dataset is not here. Give --frames to calibrate on, or --no-calibrate."
+            )
+        sources = open_sources(
+            folder / origin.dataset, None, loaded.header.spec.labels, origin.val_clips
+        )
 
     bundle = float_bundle(loaded)
     if sources:
@@ -56,11 +66,14 @@ def build(
     model: Model = None,
     precision: PrecisionOption = None,
     frame: Annotated[
-        list[str] | None, Option(help=f"The camera's WIDTHxHEIGHT ({DEFAULT_FRAME}). Repeat for more.")
+        list[str] | None,
+        Option(help=f"The camera's WIDTHxHEIGHT ({DEFAULT_FRAME}). Repeat for more."),
     ] = None,
     workspace: Annotated[int, Option(min=16, help="The builder's scratch memory, in MiB.")] = 1024,
     top_k: Annotated[bool, Option(help="Choose the best cells on the GPU.")] = True,
-    force: Annotated[bool, Option("--force", help="Build even if the engine is up to date.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Build even if the engine is up to date.")
+    ] = False,
 ) -> None:
     """Build this machine's TensorRT engine. Returns at once if there is nothing to do."""
     from edge.bundle import load_bundle
@@ -70,11 +83,18 @@ def build(
     shapes = [_frame_shape(each) for each in frame or [DEFAULT_FRAME]]
     bundle = load_bundle(model)
     if precision is None and not is_jetson() and not tensorrt_is_usable():
-        console.print("Nothing to build: this machine has no TensorRT, and the CPU needs no engine.")
+        console.print(
+            "Nothing to build: this machine has no TensorRT, and the CPU needs no engine."
+        )
         return
     from export.engine.build import BuildOptions, build_engines
 
-    build_engines(bundle, bundle.choose_precision(precision, "fp16"), shapes, BuildOptions(workspace, top_k, force))
+    build_engines(
+        bundle,
+        bundle.choose_precision(precision, "fp16"),
+        shapes,
+        BuildOptions(workspace, top_k, force),
+    )
 
 
 def _frame_shape(text: str) -> tuple[int, int]:

@@ -50,10 +50,17 @@ def float_bundle(checkpoint: Checkpoint) -> Bundle:
     # Not the traced shape, so that a size frozen into the graph shows.
     canvas = np.ascontiguousarray(reference_frame(bundle, (352, 480))[::2, ::2])
     with torch.no_grad():
-        expected = {name: each.numpy() for name, each in module(torch.from_numpy(canvas)[None]).items()}
-    ours, theirs = (np.sort(select(each, 0).logits.max(1))[-100:] for each in (CpuGraph(bundle.graph("fp32"))(canvas), expected))
+        expected = {
+            name: each.numpy() for name, each in module(torch.from_numpy(canvas)[None]).items()
+        }
+    ours, theirs = (
+        np.sort(select(each, 0).logits.max(1))[-100:]
+        for each in (CpuGraph(bundle.graph("fp32"))(canvas), expected)
+    )
     if len(ours) != 100 or not np.allclose(ours, theirs, atol=0.02):
-        raise UserError("The exported graph does not give the checkpoint's outputs. Check that its training did not diverge.")
+        raise UserError(
+            "The exported graph does not give the checkpoint's outputs. Check that its training did not diverge."
+        )
     bundle = bundle.changed(peak_activation=peak_activation(bundle.graph("fp32"), [canvas]))
     return record_reference(bundle, OpenVINOBackend(bundle, "fp32"))
 
@@ -72,7 +79,9 @@ def _with_calibrated_scores(checkpoint: Checkpoint) -> nn.Module:
 def _trace(module: _Graph) -> bytes:
     example, stream = torch.zeros(1, 256, 320, 3, dtype=torch.uint8), io.BytesIO()
     outputs = list(module(example))
-    free = {INPUT: {0: "batch", 1: "height", 2: "width"}} | {name: {0: "batch", 1: f"{name}_cells"} for name in outputs}
+    free = {INPUT: {0: "batch", 1: "height", 2: "width"}} | {
+        name: {0: "batch", 1: f"{name}_cells"} for name in outputs
+    }
     with warnings.catch_warnings():
         # The newer exporter starts at opset 18, which JetPack 6.0 cannot read.
         warnings.simplefilter("ignore")
@@ -95,7 +104,9 @@ def _trace(module: _Graph) -> bytes:
 def _inline_shared_weights(graph: onnx.GraphProto) -> None:
     """Torch refers to equal weights through Identity nodes, which would hide them from calibration."""
     weights = {each.name for each in graph.initializer}
-    copies = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in weights]
+    copies = [
+        node for node in graph.node if node.op_type == "Identity" and node.input[0] in weights
+    ]
     original = {node.output[0]: node.input[0] for node in copies}
     for node in copies:
         graph.node.remove(node)

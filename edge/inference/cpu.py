@@ -11,6 +11,7 @@ from edge.errors import UserError
 from edge.inference.decode import Outputs
 from edge.inference.fit import Fit, Shape, View, input_shape
 from edge.manifest import Precision
+from edge.tbb import load_openvinos_tbb
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_SHAPES = 6
@@ -18,6 +19,10 @@ KEPT_SHAPES = 6
 
 @cache
 def _core() -> Any:
+    if not load_openvinos_tbb():
+        raise UserError(
+            "OpenCV has loaded a TBB that is too old for OpenVINO. Import edge before cv2."
+        )
     # Importing the converter sends a usage event. Blocked for this one import, it is left out.
     blocked = sys.modules.setdefault(CONVERTER, None) is None  # type: ignore[arg-type]
     try:
@@ -42,9 +47,14 @@ class CpuGraph:
             model.reshape([1, *shape, 3])
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1]
-            raise UserError(f"OpenVINO cannot load this model ({cause}). Export it again.") from None
+            raise UserError(
+                f"OpenVINO cannot load this model ({cause}). Export it again."
+            ) from None
         # Left to itself, OpenVINO would run the float layers in BF16.
-        options = {"INFERENCE_PRECISION_HINT": "f16" if self._half else "f32", "PERFORMANCE_HINT": "LATENCY"}
+        options = {
+            "INFERENCE_PRECISION_HINT": "f16" if self._half else "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+        }
         return Request(core.compile_model(model, "CPU", options))
 
     def __call__(self, canvas: Frame) -> Outputs:
@@ -76,13 +86,17 @@ class OpenVINOBackend:
             from edge.half import to_half
 
             graph = to_half(graph)
-        native_half = precision == "fp16" and "FP16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        native_half = precision == "fp16" and "FP16" in _core().get_property(
+            "CPU", "OPTIMIZATION_CAPABILITIES"
+        )
         self._graph = CpuGraph(graph, native_half)
         self._long_side = bundle.manifest.input.long_side
 
     def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
         for frame, view in jobs:
-            fit = Fit(frame.shape[:2], input_shape(view.shape(frame.shape[:2]), self._long_side), view)
+            fit = Fit(
+                frame.shape[:2], input_shape(view.shape(frame.shape[:2]), self._long_side), view
+            )
             request = self._graph.request(fit.input)
             fit.paint(frame, request.canvas)
             yield request.run(), fit

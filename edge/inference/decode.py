@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.arrays import Array
-from edge.boxes import areas, greedy_leaders, overlapping_pairs
+from edge.boxes import areas, greedy_leaders, group_means, overlapping_pairs
 from edge.detections import MAX_DETECTIONS, Detections
 from edge.inference.fit import Fit
 from edge.inference.grid import MAX_LOG_SIZE, PRIOR_STRIDES, Grid
@@ -33,7 +33,7 @@ def logit(score: float) -> float:
 
 
 def select(outputs: Outputs, min_score: float) -> Candidates:
-    """The best cells of the first image, from dense outputs or a graph's own selection."""
+    """The best cells of the first image, from dense outputs or an engine's own selection."""
     floor = logit(min_score)
     if "cells" in outputs:
         rows = _rows_above(outputs["logits"][0], floor)
@@ -75,15 +75,16 @@ def decode(outputs: Outputs, grid: Grid, fit: Fit, min_score: float) -> Detectio
     order = np.argsort(-scores, kind="stable")[: 2 * MAX_CELLS]
     rows, class_ids, scores = rows[order], class_ids[order], scores[order]
     boxes = decode_boxes(grid, cells[rows], offsets.take(rows, axis=0))
+    found = merge_duplicates(Detections(boxes, scores, class_ids.astype(np.int32)))
+    found = Detections(fit.to_frame(found.xyxy), found.scores, found.class_ids)
+    return found[np.flatnonzero(areas(found.xyxy) > 0)[:MAX_DETECTIONS]]
 
-    better, worse, _ = overlapping_pairs(boxes, MERGE_IOU)
-    alike = class_ids[better] == class_ids[worse]
-    leaders = greedy_leaders(len(boxes), better[alike], worse[alike])
-    kept = np.flatnonzero(leaders == np.arange(len(boxes)))
-    weights = scores**2
-    sums = [np.bincount(leaders, weights * edge)[kept] for edge in boxes.T]
-    merged = np.stack(sums, axis=1) / np.bincount(leaders, weights)[kept, None]
 
-    xyxy = fit.to_frame(merged.astype(np.float32))
-    found = Detections(xyxy, scores[kept], class_ids[kept].astype(np.int32))
-    return found[np.flatnonzero(areas(xyxy) > 0)[:MAX_DETECTIONS]]
+def merge_duplicates(found: Detections) -> Detections:
+    """Greedy suppression within each class; a survivor moves to the mean of those it absorbs."""
+    better, worse, _ = overlapping_pairs(found.xyxy, MERGE_IOU)
+    alike = found.class_ids[better] == found.class_ids[worse]
+    leaders = greedy_leaders(len(found), better[alike], worse[alike])
+    kept = np.flatnonzero(leaders == np.arange(len(found)))
+    merged = group_means(found.xyxy, leaders, found.scores**2)[kept]
+    return Detections(merged, found.scores[kept], found.class_ids[kept])

@@ -19,7 +19,9 @@ Shape = tuple[int, int]  # height, width
 def input_shape(frame: Shape, long_side: int) -> Shape:
     """The smallest input that holds the frame undistorted with its long side at `long_side`."""
     scale = long_side / max(frame)
-    height, width = (-(-max(round(side * scale), 1) // SIDE_MULTIPLE) * SIDE_MULTIPLE for side in frame)
+    height, width = (
+        -(-max(round(side * scale), 1) // SIDE_MULTIPLE) * SIDE_MULTIPLE for side in frame
+    )
     return height, width
 
 
@@ -35,8 +37,16 @@ class View:
     def region(self, frame: Shape) -> tuple[int, int, int, int]:
         """The window's left, top, width and height in pixels. Equal windows get equal sizes."""
         left, top, right, bottom = self.window
-        width, height = max(round((right - left) * frame[1]), 1), max(round((bottom - top) * frame[0]), 1)
-        return min(round(left * frame[1]), frame[1] - width), min(round(top * frame[0]), frame[0] - height), width, height
+        width, height = (
+            max(round((right - left) * frame[1]), 1),
+            max(round((bottom - top) * frame[0]), 1),
+        )
+        return (
+            min(round(left * frame[1]), frame[1] - width),
+            min(round(top * frame[0]), frame[0] - height),
+            width,
+            height,
+        )
 
     def shape(self, frame: Shape) -> Shape:
         _, _, width, height = self.region(frame)

@@ -11,11 +11,15 @@ GRAIN_TILE = 512
 
 
 class Painter:
-    def __init__(self, east: float, south: float, metres_per_pixel: float, random: np.random.Generator) -> None:
+    def __init__(
+        self, east: float, south: float, metres_per_pixel: float, random: np.random.Generator
+    ) -> None:
         self.random = random
         self.sun = random.uniform(-0.6, 0.6, 2)  # metres of shadow per metre of height
         self._scale = 1 / metres_per_pixel
-        self._picture = np.zeros((round(south * self._scale), round(east * self._scale), 3), np.uint8)
+        self._picture = np.zeros(
+            (round(south * self._scale), round(east * self._scale), 3), np.uint8
+        )
         self._claimed = np.empty((0, 3))
 
     def vary(self, colour: ArrayLike, spread: float = 10) -> Array:
@@ -33,11 +37,21 @@ class Painter:
         return free
 
     def fill(self, outline: Array, colour: ArrayLike) -> None:
-        cv2.fillConvexPoly(self._picture, self._fixed(outline), _scalar(colour), cv2.LINE_AA, SUBPIXEL_BITS)
+        cv2.fillConvexPoly(
+            self._picture, self._fixed(outline), _scalar(colour), cv2.LINE_AA, SUBPIXEL_BITS
+        )
 
     def line(self, points: Array, colour: ArrayLike, width: float) -> None:
         thickness = max(round(width * self._scale), 1)
-        cv2.polylines(self._picture, [self._fixed(points)], False, _scalar(colour), thickness, cv2.LINE_AA, SUBPIXEL_BITS)
+        cv2.polylines(
+            self._picture,
+            [self._fixed(points)],
+            False,
+            _scalar(colour),
+            thickness,
+            cv2.LINE_AA,
+            SUBPIXEL_BITS,
+        )
 
     def disc(self, centre: Array, radius: float, colour: ArrayLike) -> None:
         x, y, size = self._fixed(np.array([*centre, radius])).tolist()
@@ -58,8 +72,12 @@ class Painter:
         height, width = self._picture.shape[:2]
         patches = self.random.normal(20, 6, (height // 90 + 2, width // 90 + 2, 1))
         tile = self.random.normal(20, 5, (GRAIN_TILE, GRAIN_TILE, 1))
-        broad, fine = (each.clip(0, 40).astype(np.uint8).repeat(3, axis=2) for each in (patches, tile))
-        grain = np.tile(fine, (height // GRAIN_TILE + 1, width // GRAIN_TILE + 1, 1))[:height, :width]
+        broad, fine = (
+            each.clip(0, 40).astype(np.uint8).repeat(3, axis=2) for each in (patches, tile)
+        )
+        grain = np.tile(fine, (height // GRAIN_TILE + 1, width // GRAIN_TILE + 1, 1))[
+            :height, :width
+        ]
         noise = cv2.add(cv2.resize(broad, (width, height), interpolation=cv2.INTER_CUBIC), grain)
         cv2.addWeighted(self._picture, 1, noise, 1, -40, dst=self._picture)
 

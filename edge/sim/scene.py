@@ -34,10 +34,14 @@ class Scene:
     def extent(self) -> Array:
         return np.array(self.picture.shape[1::-1]) * METRES_PER_PIXEL
 
-    def photograph(self, to_image: Array, width: int, height: int) -> Frame:
+    def photograph(
+        self, to_image: Array, width: int, height: int, into: Frame | None = None
+    ) -> Frame:
         """The view of a camera whose 2×3 matrix `to_image` takes metres to pixels."""
         matrix = to_image * [METRES_PER_PIXEL, METRES_PER_PIXEL, 1]
-        return cv2.warpAffine(self.picture, matrix, (width, height), borderValue=GROUND_COLOURS["grass"])
+        return cv2.warpAffine(
+            self.picture, matrix, (width, height), into, borderValue=GROUND_COLOURS["grass"]
+        )
 
     def boxes(self, to_image: Array) -> Array:
         """Every object's xyxy box in that view, whether it is in the frame or not."""
@@ -45,7 +49,9 @@ class Scene:
         return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1).astype(np.float32)
 
 
-def looking_down(position: Array, heading: float, pixels_per_metre: float, size: tuple[int, int]) -> Array:
+def looking_down(
+    position: Array, heading: float, pixels_per_metre: float, size: tuple[int, int]
+) -> Array:
     """The matrix of a camera above `position`, with `heading` (radians from north) at the top."""
     cos, sin = np.cos(heading), np.sin(heading)
     turn = np.array([[cos, sin], [-sin, cos]]) * pixels_per_metre
@@ -65,7 +71,10 @@ def make_scene(seed: int, east: float = 200.0, south: float = 130.0) -> Scene:
         _draw_ground(painter, kind, low, high)
     roads = [(np.array([x, 0]), np.array([x, south])) for x in columns[1:-1]]
     roads += [(np.array([0, y]), np.array([east, y])) for y in rows[1:-1]]
-    for width, colour in (ROAD_WIDTH + 3, (170, 174, 178)), (ROAD_WIDTH, painter.vary((88, 86, 86))):
+    for width, colour in (
+        (ROAD_WIDTH + 3, (170, 174, 178)),
+        (ROAD_WIDTH, painter.vary((88, 86, 86))),
+    ):
         for road in roads:
             painter.line(np.array(road), colour, width)
     painter.weather()
@@ -98,7 +107,9 @@ def _draw_ground(painter: Painter, kind: str, low: Array, high: Array) -> None:
         if random.random() < 0.5:
             painter.disc(spot, random.uniform(0.08, 0.5), tone)
         else:
-            painter.line(spot + random.normal(0, 0.4, (6, 2)).cumsum(0), tone, random.uniform(0.05, 0.2))
+            painter.line(
+                spot + random.normal(0, 0.4, (6, 2)).cumsum(0), tone, random.uniform(0.05, 0.2)
+            )
 
 
 def _fill_road(painter: Painter, start: Array, end: Array) -> list[tuple[str, Array]]:
@@ -132,8 +143,12 @@ def _fill_plot(painter: Painter, kind: str, low: Array, high: Array) -> list[tup
     objects = []
     for place in places(7 if kind == "paving" else 0, 3):
         label, facing = str(random.choice(["car", "car", "van"])), random.normal(size=2)
-        objects.append((label, draw_vehicle(painter, label, place, facing / np.linalg.norm(facing))))
-    objects += [("pedestrian", draw_person(painter, place)) for place in places(random.integers(1, 6), 1.5)]
+        objects.append(
+            (label, draw_vehicle(painter, label, place, facing / np.linalg.norm(facing)))
+        )
+    objects += [
+        ("pedestrian", draw_person(painter, place)) for place in places(random.integers(1, 6), 1.5)
+    ]
     for place in places({"wood": 60, "grass": 10}.get(kind, 2), 2.6):
         draw_tree(painter, place)
     return objects

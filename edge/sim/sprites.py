@@ -6,14 +6,34 @@ from edge.arrays import Array
 from edge.sim.painter import Painter
 
 # Length, width and height in metres.
-VEHICLE_SIZES = {"car": (4.4, 1.8, 1.4), "van": (5.2, 2.0, 2.1), "truck": (8.2, 2.4, 3.0), "bus": (11.0, 2.5, 3.1)}
-PAINTS = [(236, 236, 236), (190, 188, 184), (44, 40, 40), (44, 44, 186), (160, 86, 40), (60, 190, 226), (110, 106, 104)]
+VEHICLE_SIZES = {
+    "car": (4.4, 1.8, 1.4),
+    "van": (5.2, 2.0, 2.1),
+    "truck": (8.2, 2.4, 3.0),
+    "bus": (11.0, 2.5, 3.1),
+}
+PAINTS = [
+    (236, 236, 236),
+    (190, 188, 184),
+    (44, 40, 40),
+    (44, 44, 186),
+    (160, 86, 40),
+    (60, 190, 226),
+    (110, 106, 104),
+]
 GLASS = (58, 46, 38)
 
 
-def _panel(place: Array, forward: Array, back: float, front: float, half_width: float, bevel: float = 0) -> Array:
+def _panel(
+    place: Array, forward: Array, back: float, front: float, half_width: float, bevel: float = 0
+) -> Array:
     """A rectangle along `forward`, with its corners cut by `bevel`."""
-    side = [(back, half_width - bevel), (back + bevel, half_width), (front - bevel, half_width), (front, half_width - bevel)]
+    side = [
+        (back, half_width - bevel),
+        (back + bevel, half_width),
+        (front - bevel, half_width),
+        (front, half_width - bevel),
+    ]
     points = np.array(side + [(along, -across) for along, across in reversed(side)])
     return place + points @ np.array([forward, (-forward[1], forward[0])])
 
@@ -27,7 +47,14 @@ def draw_vehicle(painter: Painter, label: str, place: Array, forward: Array) -> 
     paint = _paint(painter)
 
     def part(back: float, front: float, breadth: float, bevel: float) -> Array:
-        return _panel(place, forward, (back - 0.5) * length, (front - 0.5) * length, breadth * width / 2, bevel)
+        return _panel(
+            place,
+            forward,
+            (back - 0.5) * length,
+            (front - 0.5) * length,
+            breadth * width / 2,
+            bevel,
+        )
 
     painter.shadow(part(0, 1, 1.05, 0.3), height * 0.7)
     painter.fill(part(0, 1, 1, 0.3 if label == "car" else 0.15), paint * 0.82)
@@ -67,7 +94,10 @@ def draw_person(painter: Painter, place: Array) -> Array:
 
 def draw_building(painter: Painter, place: Array) -> None:
     random = painter.random
-    forward, (half_length, half_width) = np.eye(2)[random.integers(2)], random.uniform((3.5, 2.8), (5.5, 4))
+    forward, (half_length, half_width) = (
+        np.eye(2)[random.integers(2)],
+        random.uniform((3.5, 2.8), (5.5, 4)),
+    )
     roof = painter.vary([(70, 90, 160), (110, 108, 110), (150, 120, 90)][random.integers(3)], 24)
     outline = _panel(place, forward, -half_length, half_length, half_width)
     painter.shadow(outline, 3.5)

@@ -33,7 +33,9 @@ class TensorRTBackend:
         self._close = weakref.finalize(self, _release, self.gpu, self._sessions, self._in_flight)
 
     def key(self, shape: Shape) -> EngineKey:
-        return EngineKey.of(self._bundle, self.precision, shape, self.trt.__version__, self.gpu.name)
+        return EngineKey.of(
+            self._bundle, self.precision, shape, self.trt.__version__, self.gpu.name
+        )
 
     def load(self, shape: Shape, engine: Engine | None = None) -> None:
         """Use `engine` for inputs of `shape`; by default the stored one."""
@@ -56,7 +58,9 @@ class TensorRTBackend:
                 return shape
             except UserError as error:
                 causes.append(str(error))
-        model = "" if self._bundle.path in (None, SHIPPED_BUNDLE) else f" --model {self._bundle.path}"
+        model = (
+            "" if self._bundle.path in (None, SHIPPED_BUNDLE) else f" --model {self._bundle.path}"
+        )
         raise UserError(
             f"There is no {self.precision.upper()} engine for {frame[1]}×{frame[0]} frames: {causes[0]}. "
             f"Run: skyspot build{model} --precision {self.precision} --frame {frame[1]}x{frame[0]}"

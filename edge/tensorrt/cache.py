@@ -33,13 +33,26 @@ class EngineKey:
     runtime: str
 
     @classmethod
-    def of(cls, bundle: Bundle, precision: Precision, shape: Shape, tensorrt: str, device: str) -> "EngineKey":
+    def of(
+        cls, bundle: Bundle, precision: Precision, shape: Shape, tensorrt: str, device: str
+    ) -> "EngineKey":
         runtime = f"{LAYOUT}-{hashlib.sha256(SOURCE.encode()).hexdigest()[:8]}"
-        return cls(hashlib.sha256(bundle.graph(precision)).hexdigest(), precision, *shape, tensorrt, device, runtime)
+        return cls(
+            hashlib.sha256(bundle.graph(precision)).hexdigest(),
+            precision,
+            *shape,
+            tensorrt,
+            device,
+            runtime,
+        )
 
     @property
     def path(self) -> Path:
-        return cache_folder() / "engines" / f"{self.model[:16]}-{self.precision}-{self.width}x{self.height}.engine"
+        return (
+            cache_folder()
+            / "engines"
+            / f"{self.model[:16]}-{self.precision}-{self.width}x{self.height}.engine"
+        )
 
 
 def store_engine(key: EngineKey, engine: Engine) -> None:
@@ -60,5 +73,7 @@ def load_engine(key: EngineKey) -> Engine:
         raise UserError(f"{key.path} is cut short or corrupt") from None
     for name, value in asdict(key).items():
         if stored.get(name) != value:
-            raise UserError(f"{key.path} is stale, as it was built for {name} {stored.get(name)} and this is {value}")
+            raise UserError(
+                f"{key.path} is stale, as it was built for {name} {stored.get(name)} and this is {value}"
+            )
     return engine

@@ -19,11 +19,17 @@ def compile_kernel() -> bytes:
     # JetPack installs nvcc without putting it on PATH.
     nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if nvcc is None:
-        raise UserError("Building an engine needs nvcc. Install the CUDA toolkit (nvidia-jetpack on a Jetson).")
+        raise UserError(
+            "Building an engine needs nvcc. Install the CUDA toolkit (nvidia-jetpack on a Jetson)."
+        )
     try:
-        return bytes(load("pycuda.compiler").compile(SOURCE, nvcc=nvcc, no_extern_c=True, cache_dir=False))
+        return bytes(
+            load("pycuda.compiler").compile(SOURCE, nvcc=nvcc, no_extern_c=True, cache_dir=False)
+        )
     except load("pycuda.driver").CompileError as error:
-        raise UserError(f"nvcc failed: {error}. Check that the CUDA toolkit supports this GPU.") from None
+        raise UserError(
+            f"nvcc failed: {error}. Check that the CUDA toolkit supports this GPU."
+        ) from None
 
 
 class FitKernel:
@@ -43,4 +49,6 @@ class FitKernel:
         grid = -(-width // BLOCK[0]), -(-height // BLOCK[1])
         source = fit.frame[1], channels, *view.region(fit.frame)
         place = columns, rows, width, height, int(view.mirror), int(view.flip), PIXEL_CENTRE
-        self._function.prepared_async_call(grid, BLOCK, stream, frame, tones, target, *source, *place)
+        self._function.prepared_async_call(
+            grid, BLOCK, stream, frame, tones, target, *source, *place
+        )

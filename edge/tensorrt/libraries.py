@@ -25,7 +25,9 @@ def load(name: str) -> Any:
         remedy = "pip install '.[tensorrt]'"
         if is_jetson():
             remedy = "pip install '.[jetson]' in a venv made with --system-site-packages from JetPack's Python"
-        raise UserError(f"Cannot import {name} ({error}). In Skyspot's folder, run {remedy}.") from None
+        raise UserError(
+            f"Cannot import {name} ({error}). In Skyspot's folder, run {remedy}."
+        ) from None
 
 
 def tensorrt_is_usable() -> bool:
@@ -44,7 +46,9 @@ def _driver() -> Any:
         cuda.init()
         cuda.Device(0)
     except cuda.Error as error:
-        raise UserError(f"CUDA finds no usable GPU ({error}). Check the driver, or use --backend openvino.") from None
+        raise UserError(
+            f"CUDA finds no usable GPU ({error}). Check the driver, or use --backend openvino."
+        ) from None
     return cuda
 
 

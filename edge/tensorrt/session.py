@@ -13,7 +13,13 @@ from edge.tensorrt.libraries import Gpu, recording_logger
 
 INPUT = "frames"
 # TensorRT's own table uses an alias that NumPy has removed.
-DTYPES = {"FLOAT": np.float32, "HALF": np.float16, "INT32": np.int32, "INT64": np.int64, "UINT8": np.uint8}
+DTYPES = {
+    "FLOAT": np.float32,
+    "HALF": np.float16,
+    "INT32": np.int32,
+    "INT64": np.int64,
+    "UINT8": np.uint8,
+}
 
 
 class Slot:
@@ -21,7 +27,9 @@ class Slot:
 
     def __init__(self, gpu: Gpu, outputs: dict[str, tuple[tuple[int, ...], Any]]) -> None:
         self._gpu, cuda = gpu, gpu.cuda
-        self.outputs: dict[str, Array] = {name: cuda.pagelocked_empty(*kind) for name, kind in outputs.items()}
+        self.outputs: dict[str, Array] = {
+            name: cuda.pagelocked_empty(*kind) for name, kind in outputs.items()
+        }
         self.uploaded = cuda.Event(cuda.event_flags.DISABLE_TIMING)
         # A blocking wait leaves the core to the camera and the link, where the default spins.
         self.done = cuda.Event(cuda.event_flags.DISABLE_TIMING | cuda.event_flags.BLOCKING_SYNC)
@@ -34,7 +42,9 @@ class Slot:
         if frame.size > self._pixels.size:
             flags = cuda.host_alloc_flags.DEVICEMAP if mapped else 0
             self._pixels = cuda.pagelocked_empty(frame.size, np.uint8, mem_flags=flags)
-            self._on_device = self._pixels.base.get_device_pointer() if mapped else cuda.mem_alloc(frame.size)  # type: ignore[union-attr]
+            self._on_device = (
+                self._pixels.base.get_device_pointer() if mapped else cuda.mem_alloc(frame.size)
+            )  # type: ignore[union-attr]
         staged = self._pixels[: frame.size]
         np.copyto(staged.reshape(frame.shape), frame)
         if not mapped:
@@ -57,7 +67,10 @@ class Session:
 
         tensors, self._buffers = {}, {}
         for name in map(self._engine.get_tensor_name, range(self._engine.num_io_tensors)):
-            size, dtype = tuple(self._engine.get_tensor_shape(name)), DTYPES[self._engine.get_tensor_dtype(name).name]
+            size, dtype = (
+                tuple(self._engine.get_tensor_shape(name)),
+                DTYPES[self._engine.get_tensor_dtype(name).name],
+            )
             tensors[name] = size, dtype
             self._buffers[name] = cuda.mem_alloc(int(np.prod(size)) * np.dtype(dtype).itemsize)
             self._context.set_tensor_address(name, int(self._buffers[name]))
@@ -72,7 +85,9 @@ class Session:
         slot = self._free.pop() if self._free else Slot(self._gpu, self._outputs)
         address = slot.upload(frame, self._copying)
         self._computing.wait_for_event(slot.uploaded)
-        self._kernel.launch(fit, address, frame.shape[2], int(self._buffers[INPUT]), self._computing)
+        self._kernel.launch(
+            fit, address, frame.shape[2], int(self._buffers[INPUT]), self._computing
+        )
         if not self._context.execute_async_v3(self._computing.handle):
             raise RuntimeError(f"TensorRT failed to run the engine: {self._logger.take_errors()}")
         for name, array in slot.outputs.items():

@@ -27,7 +27,9 @@ class BuildOptions:
     force: bool = False
 
 
-def build_engines(bundle: Bundle, precision: Precision, frames: Sequence[Shape], options: BuildOptions) -> None:
+def build_engines(
+    bundle: Bundle, precision: Precision, frames: Sequence[Shape], options: BuildOptions
+) -> None:
     long_side = bundle.manifest.input.long_side
     for shape in dict.fromkeys(shapes_holding(frame, long_side)[0] for frame in frames):
         with closing(TensorRTBackend(bundle, precision)) as backend:
@@ -43,10 +45,14 @@ def build_engines(bundle: Bundle, precision: Precision, frames: Sequence[Shape],
             try:
                 backend.load(shape, engine)
             except UserError as cause:
-                raise UserError(f"The new {name} is refused: {cause}. Try another --precision.") from None
+                raise UserError(
+                    f"The new {name} is refused: {cause}. Try another --precision."
+                ) from None
             check_reference(bundle, backend, shape)
             store_engine(backend.key(shape), engine)
-            console.print(f"The {name} reproduces the reference outputs. Saved {backend.key(shape).path}")
+            console.print(
+                f"The {name} reproduces the reference outputs. Saved {backend.key(shape).path}"
+            )
 
 
 def _build(bundle: Bundle, backend: TensorRTBackend, shape: Shape, options: BuildOptions) -> Engine:
@@ -63,5 +69,7 @@ def _build(bundle: Bundle, backend: TensorRTBackend, shape: Shape, options: Buil
         def show(fraction: float) -> None:
             bar.update(task, completed=fraction)
 
-        plan = gpu.call(lambda: build_plan(trt, graph, precision, options.workspace_mib, timings, show))
+        plan = gpu.call(
+            lambda: build_plan(trt, graph, precision, options.workspace_mib, timings, show)
+        )
     return Engine(plan, kernel)

@@ -18,7 +18,9 @@ def is_strongly_typed(trt: Any) -> bool:
 
 def check_version(version: str) -> None:
     if tuple(int(part) for part in version.split(".")[:2]) < OLDEST:
-        raise UserError(f"TensorRT {version} is too old. Skyspot needs 8.6 or later (JetPack 6 or 7).")
+        raise UserError(
+            f"TensorRT {version} is too old. Skyspot needs 8.6 or later (JetPack 6 or 7)."
+        )
 
 
 def build_plan(
@@ -33,12 +35,18 @@ def build_plan(
     builder = trt.Builder(logger)
     # Flags are looked up by name, because their numbers differ between versions.
     typed = is_strongly_typed(trt)
-    flag = trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED if typed else trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH
+    flag = (
+        trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED
+        if typed
+        else trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH
+    )
     network = builder.create_network(1 << int(flag))
     parser = trt.OnnxParser(network, logger)
     if not parser.parse(graph):
         causes = "; ".join(parser.get_error(index).desc() for index in range(parser.num_errors))
-        raise UserError(f"TensorRT {trt.__version__} cannot read the graph: {causes}. Export the model again.")
+        raise UserError(
+            f"TensorRT {trt.__version__} cannot read the graph: {causes}. Export the model again."
+        )
 
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace_mib << 20)

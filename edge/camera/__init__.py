@@ -1,0 +1,1 @@
+"""Frame sources. Each gives only its newest frame, stamped at capture."""

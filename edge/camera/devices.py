@@ -1,0 +1,80 @@
+"""How OpenCV is asked to open each kind of live camera."""
+
+import os
+import re
+from typing import NamedTuple
+
+import cv2
+
+from edge.errors import UserError
+from edge.profile import CameraSettings
+from edge.tensorrt.libraries import is_jetson
+
+# Without these, frames queue in the sink and a slow reader falls seconds behind.
+SINK = "appsink drop=true max-buffers=1 sync=false"
+FROM_JETSON_MEMORY = "nvvidconv ! video/x-raw,format=BGRx"
+TO_BGR = "videoconvert ! video/x-raw,format=BGR"
+
+
+class Device(NamedTuple):
+    address: str
+    api: int
+    properties: list[tuple[int, float]]
+
+
+def without_password(text: str) -> str:
+    return re.sub(
+        r"(://[^:/\s]*:)\S*@|((?:user-pw|password|pwd)=)[^\s&]+",
+        lambda m: f"{m[1]}***@" if m[1] else f"{m[2]}***",
+        text,
+    )
+
+
+def has_gstreamer() -> bool:
+    return bool(re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()))
+
+
+def live_device(camera: CameraSettings) -> Device | None:
+    """The device that the settings name, or None if their source is not a live one."""
+    source = camera.source
+    if numbered := re.fullmatch(r"(?:usb:)?(\d+)", source, re.IGNORECASE):
+        source = f"/dev/video{numbered[1]}"
+    if source.startswith("/dev/"):
+        wishes = [
+            # USB 2 has too little bandwidth for raw video at full size and rate.
+            (cv2.CAP_PROP_FOURCC, int.from_bytes(b"MJPG", "little")),
+            (cv2.CAP_PROP_FRAME_WIDTH, camera.width),
+            (cv2.CAP_PROP_FRAME_HEIGHT, camera.height),
+            (cv2.CAP_PROP_FPS, camera.fps),
+        ]
+        return Device(source, cv2.CAP_V4L2, wishes)
+    if sensor := re.fullmatch(r"csi(?::(\d+))?", source, re.IGNORECASE):
+        caps = f"width={camera.width},height={camera.height},framerate={round(camera.fps)}/1,format=NV12"
+        return _pipeline(
+            f"nvarguscamerasrc sensor-id={sensor[1] or 0} ! video/x-raw(memory:NVMM),{caps} ! {FROM_JETSON_MEMORY}"
+        )
+    if re.match(r"rtsps?://", source, re.IGNORECASE) and has_gstreamer():
+        quoted = source.replace("\\", "%5C").replace('"', "%22")
+        stream = f'rtspsrc location="{quoted}" latency={camera.latency_ms} drop-on-latency=true ! application/x-rtp,media=video'
+        decoder = (
+            f"parsebin ! nvv4l2decoder ! {FROM_JETSON_MEMORY}"
+            if is_jetson()
+            else f"decodebin ! {TO_BGR}"
+        )
+        return _pipeline(f"{stream} ! {decoder}")
+    if re.match(r"[a-z]+://", source, re.IGNORECASE):
+        return Device(source, cv2.CAP_FFMPEG, [])
+    return _pipeline(source) if "!" in source else None
+
+
+def _pipeline(text: str) -> Device:
+    if not has_gstreamer():
+        raise UserError(
+            f"This source needs GStreamer, which the OpenCV in {os.path.dirname(cv2.__file__)} lacks. Run "
+            "`pip uninstall opencv-python` and use the system's OpenCV, in a venv made with --system-site-packages."
+        )
+    elements = re.sub(r"!\s*appsink\b[^!]*$", "", text).strip()
+    ends_in_bgr = re.search(r"format=(\(string\))?BGRx?\b[^!]*$", elements)
+    return Device(
+        " ! ".join([elements, *([] if ends_in_bgr else [TO_BGR]), SINK]), cv2.CAP_GSTREAMER, []
+    )

@@ -1,0 +1,38 @@
+"""From what the user typed to a source."""
+
+import os
+import sys
+from pathlib import Path
+
+from edge.camera.devices import live_device, without_password
+from edge.camera.playback import play_images, play_video
+from edge.camera.source import Source
+from edge.errors import UserError
+from edge.images import is_image
+from edge.profile import CameraSettings
+
+KINDS = "a video, a folder, usb:0, csi:0, an rtsp:// URL or a GStreamer pipeline"
+
+
+def open_source(camera: CameraSettings) -> Source:
+    if not camera.source:
+        raise UserError(f"No source is set. Give --source: {KINDS}.")
+    path = Path(os.path.expanduser(camera.source))
+    if os.path.isdir(path) or (os.path.isfile(path) and is_image(path)):
+        return play_images(path, camera.folder_fps)
+    if os.path.isfile(path):
+        return play_video(path)
+    device = live_device(camera)
+    if device is None:
+        raise UserError(
+            f"The source '{without_password(camera.source)}' does not exist. Give {KINDS}."
+        )
+    if sys.platform != "linux":
+        raise UserError("Live cameras need Linux. On this system, give a video or a folder.")
+    if device.address.startswith("/dev/") and not os.path.exists(device.address):
+        raise UserError(
+            f"There is no camera at {device.address}. Plug it in, or see which there are with: ls /dev/video*"
+        )
+    from edge.camera.live import LiveCamera
+
+    return LiveCamera(device, camera.source)

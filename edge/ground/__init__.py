@@ -1,0 +1,1 @@
+"""The ground side: receiving, showing and saving detections."""

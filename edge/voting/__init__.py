@@ -1,0 +1,1 @@
+"""Test-time augmentation, and votes between views, models and frames."""
