@@ -1,0 +1,31 @@
+# Each target sets up what it needs. The demo's environment has no torch.
+PYTHON ?= python3
+# A Jetson's OpenCV and TensorRT belong to its system Python.
+JETSON := $(findstring tegra,$(shell uname -r))
+VENV = $(PYTHON) -m venv $(if $(JETSON),--system-site-packages)
+
+.PHONY: demo test lint
+
+demo: .venv-demo/.ready
+	.venv-demo/bin/skyspot build
+	.venv-demo/bin/skyspot demo $(ARGS)
+
+test: .venv/.ready
+	.venv/bin/python -m tests.fetch_parts
+	.venv/bin/pytest $(ARGS)
+
+lint: .venv/.ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv-demo/.ready: pyproject.toml setup.py
+	$(VENV) .venv-demo
+	.venv-demo/bin/pip install --quiet --editable '.$(if $(JETSON),[jetson])'
+	touch $@
+
+.venv/.ready: pyproject.toml setup.py constraints.txt
+	$(VENV) .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	touch $@

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from edge.errors import UserError
+from edge.profile import SHIPPED_PROFILES, load_profile
+
+CLEAN = "camera:\n  source: csi:1\n  fps: 60\nmavlink:\n  url: udpout:localhost:14550\n"
+
+
+def load(tmp_path, text, flags=None):
+    (tmp_path / "flight.yaml").write_bytes(text.encode())
+    return load_profile(str(tmp_path / "flight.yaml"), flags or {})
+
+
+@pytest.mark.parametrize("name", [each.stem for each in SHIPPED_PROFILES.glob("*.yaml")])
+def test_shipped_profiles_load(name):
+    assert load_profile(name, {}).mavlink.url
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("camera", "Camera"),
+        CLEAN.replace("60", '"60"'),
+        "---\n" + CLEAN + "\ndetector:\n",
+    ],
+)
+def test_profiles_as_people_save_them(tmp_path, text):
+    assert load(tmp_path, text) == load(tmp_path, CLEAN)
+
+
+def test_flags_override_and_files_are_found_beside_the_profile(tmp_path):
+    (tmp_path / "own.skyspot").touch()
+    profile = load(
+        tmp_path,
+        CLEAN + "detector:\n  model: own.skyspot\n",
+        {("camera", "source"): ("--source", "0")},
+    )
+    assert (profile.camera.source, profile.camera.fps, profile.detector.model) == (
+        "0",
+        60,
+        str(tmp_path / "own.skyspot"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("fps", "fsp"), r"yaml:3: unknown key 'fsp'. Did you mean 'fps'"),
+        (CLEAN.replace("mavlink", "mavlnk"), r"yaml:4: .*Did you mean 'mavlink'"),
+        (CLEAN + "  fps: 3\n", "yaml:6: 'fps' belongs under 'camera:'"),
+        (CLEAN + "  system_id: 255\n", "yaml:6: mavlink.system_id cannot be '255'"),
+        (CLEAN + "camera:\n  fps: 1\n", "yaml:6: 'camera' is set twice"),
+        (CLEAN.replace("  fps", "\tfps"), "yaml:3: not valid YAML"),
+        ("camera: usb\n", "yaml:1: 'camera' must hold"),
+        ("just words", "is not a profile"),
+    ],
+)
+def test_mistakes_get_their_line(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        load(tmp_path, text)
+
+
+def test_garbled_profiles_never_crash(tmp_path):
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(400):
+        letters = list(CLEAN)
+        for place in random.integers(len(letters), size=3):
+            letters[place] = random.choice(list(":-[]{}&*!?\n #'\0x"))
+        try:
+            load(tmp_path, "".join(letters))
+        except UserError:
+            refused += 1
+    assert 200 < refused < 400

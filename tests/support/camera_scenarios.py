@@ -1,0 +1,105 @@
+"""Scenarios that test_camera.py runs on the system's Python. Each prints one JSON value."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import closing
+
+import numpy as np
+
+from edge import Detector
+from edge.camera import live
+from edge.camera.open import open_source
+from edge.errors import UserError
+from edge.profile import CameraSettings
+
+TEST_SOURCE = "videotestsrc is-live=true ! video/x-raw,width=320,height=240"
+
+
+def camera(source):
+    return closing(open_source(CameraSettings(source=source)))
+
+
+def next_frame(source):
+    while (capture := source.newest(0.1)) is None:
+        pass
+    return capture
+
+
+def slow_reader(pipeline):
+    numbers, held_still = [], True
+    with camera(pipeline) as source:
+        for _ in range(4):
+            capture = next_frame(source)
+            before = capture.frame.copy()
+            time.sleep(0.4)
+            held_still &= bool(np.array_equal(before, capture.frame) and before.any())
+            numbers.append(capture.number)
+    return {"shape": before.shape, "numbers": numbers, "held_still": held_still}
+
+
+def rtsp(model):
+    import gi
+
+    gi.require_version("Gst", "1.0")
+    gi.require_version("GstRtspServer", "1.0")
+    from gi.repository import GLib, Gst, GstRtspServer
+
+    Gst.init(None)
+    server, factory = (
+        GstRtspServer.RTSPServer(address="127.0.0.1", service="0"),
+        GstRtspServer.RTSPMediaFactory(),
+    )
+    factory.set_launch(
+        f"( {TEST_SOURCE},format=I420 ! x264enc tune=zerolatency key-int-max=10 ! rtph264pay name=pay0 )"
+    )
+    server.get_mount_points().add_factory("/live", factory)
+    server.attach(None)
+    threading.Thread(target=GLib.MainLoop().run, daemon=True).start()
+    with (
+        camera(f"rtsp://127.0.0.1:{server.get_bound_port()}/live") as source,
+        Detector(model) as detector,
+    ):
+        results = [detector((capture := next_frame(source)).frame) for _ in range(5)]
+    return {
+        "frames": len(results),
+        "shape": capture.frame.shape,
+        "precision": detector.backend.precision,
+        "numpy": np.__version__[0],
+    }
+
+
+def freeze():
+    with camera(TEST_SOURCE) as source:
+        first, frozen = next_frame(source).number, source._worker._process.pid
+        os.kill(frozen, signal.SIGSTOP)
+        second = next_frame(source).number
+        return {
+            "new_process": source._worker._process.pid != frozen,
+            "numbers_rise": second > first,
+        }
+
+
+def failure(pipeline):
+    if pipeline.startswith("appsrc"):
+        live.OPENING_SECONDS = 2
+    try:
+        with camera(pipeline) as source:
+            next_frame(source)
+    except UserError as error:
+        return str(error)
+
+
+def hold():
+    with camera(TEST_SOURCE) as source:
+        next_frame(source)
+        print(source._worker._process.pid, flush=True)
+        time.sleep(60)
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)
+    os._exit(0)  # GLib's threads do not end cleanly
