@@ -8,6 +8,7 @@ setup(
     package_dir={"edge.launch": "launch"},
     package_data={
         "edge": ["models/*.skyspot", "tensorrt/*.cu"],
+        "edge.ground": ["page/*"],
         "edge.launch": ["*.yaml"],
         "trainer": ["weights/*.safetensors"],
     },

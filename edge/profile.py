@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from edge.errors import UserError, suggest
 from edge.files import read_text
@@ -17,6 +17,15 @@ SHIPPED_PROFILES = next(
 )
 
 Key = tuple[str, ...]
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+FILE_KEYS = (
+    ("detector", "model"),
+    ("camera", "source"),
+    ("camera", "calibration"),
+    ("geo", "elevation"),
+    ("geo", "telemetry"),
+    ("mavlink", "signing_key"),
+)
 
 
 class Section(BaseModel):
@@ -27,39 +36,90 @@ class Section(BaseModel):
 
 class CameraSettings(Section):
     source: str = ""
-    width: int = Field(1920, gt=0)
-    height: int = Field(1080, gt=0)
-    fps: float = Field(30, gt=0)
-    latency_ms: int = Field(100, ge=0)
-    folder_fps: float = Field(5, gt=0)
+    width: int = Field(default=1920, gt=0)
+    height: int = Field(default=1080, gt=0)
+    fps: float = Field(default=30, gt=0)
+    latency_ms: int = Field(default=100, ge=0)
+    folder_fps: float = Field(default=5, gt=0)
+    delay_ms: float = Field(
+        default=0, ge=0, le=3000
+    )  # from the exposure until Skyspot has the frame
+    hfov: float | None = Field(default=None, ge=1, le=170)
+    calibration: str = ""
+    follow_zoom: bool = False
+    max_zoom: float | None = Field(default=None, ge=1, le=200)
+    mount: Annotated[Literal["auto", "fixed", "gimbal"], ANY_CASE] = "auto"
+    roll_deg: float = Field(default=0, ge=-180, le=180)
+    pitch_deg: float = Field(default=-90, ge=-180, le=180)
+    yaw_deg: float = Field(default=0, ge=-360, le=360)
+    gimbal_yaw: Annotated[Literal["auto", "heading", "north", "body"], ANY_CASE] = "auto"
 
 
 class DetectorSettings(Section):
     model: str | tuple[str, ...] | None = None
     backend: str = "auto"
     precision: str | None = None
-    min_score: float | None = Field(None, ge=0, le=1)
+    min_score: float | None = Field(default=None, ge=0, le=1)
     tta: str | tuple[str, ...] | None = None
     vote: str = "affirmative"
     model_vote: str = "affirmative"
     over_time: int = 0
 
 
+class TrackingSettings(Section):
+    confirm_frames: int = Field(default=3, ge=1, le=100)
+    gap_s: float = Field(default=1.5, gt=0, le=10)
+    revisit_m: float = Field(default=8, ge=0, le=100)
+
+
+class GeoSettings(Section):
+    height: Annotated[Literal["auto", "elevation", "rangefinder", "terrain", "home"], ANY_CASE] = (
+        "auto"
+    )
+    elevation: str = ""
+    telemetry: str = ""
+    telemetry_start_s: float = Field(default=0, ge=0)
+    slope_deg: float = Field(default=20, ge=0, le=60)
+    relief_m: float = Field(default=100, ge=0)
+    gps_error_m: float = Field(default=1.5, ge=0)
+    attitude_error_deg: float = Field(default=1, ge=0, le=30)
+    heading_error_deg: float = Field(default=3, ge=0, le=90)
+
+
+class AlertSettings(Section):
+    classes: str | tuple[str, ...] | None = None  # None is people, if the model knows them
+    every_s: float = Field(default=5, ge=1)
+    launch_radius_m: float = Field(default=30, ge=0)
+    person_pixels: float = Field(default=5, gt=0)
+
+
+class VideoSettings(Section):
+    stream: str = ""
+    stream_width: int = Field(default=960, ge=160, le=3840)
+    stream_fps: int = Field(default=10, ge=1, le=60)
+    kbps: int = Field(default=1500, ge=50, le=50_000)
+
+
 class LinkSettings(Section):
     url: str = ""
-    budget: int = Field(500, ge=200)  # bytes a second
+    budget: int = Field(default=500, ge=300)  # bytes a second
     # 255 is the ground station's: using it would hide the loss of the real one from the failsafe.
-    system_id: int | None = Field(None, ge=1, le=254)
-    component_id: int = Field(100, ge=100, le=105)
+    system_id: int | None = Field(default=None, ge=1, le=254)
+    component_id: int | None = Field(default=None, ge=100, le=105)
+    signing_key: str = ""
 
 
 class Profile(Section):
     camera: CameraSettings = CameraSettings()
     detector: DetectorSettings = DetectorSettings()
+    tracking: TrackingSettings = TrackingSettings()
+    geo: GeoSettings = GeoSettings()
+    alerts: AlertSettings = AlertSettings()
+    video: VideoSettings = VideoSettings()
     mavlink: LinkSettings = LinkSettings()
 
 
-def load_profile(name: str | None, flags: Mapping[Key, tuple[str, Any]]) -> Profile:
+def load_profile(name: str | None, flags: Mapping[tuple[str, str], tuple[str, Any]]) -> Profile:
     """The profile at the path `name`, or the shipped one so called, overridden by `flags`.
 
     `flags` maps a key to its flag's name and value; None means that the flag was not given.
@@ -111,7 +171,8 @@ def _read(path: Path, origins: dict[Key, str]) -> dict[str, Any]:
             return [convert(each, (*key, "")) for each in node.value]
         if not isinstance(node, yaml.MappingNode) or len(key) > 1:
             raise UserError(
-                f"{origins.get(key, path)}: expected {'one value' if key[1:] else 'keys and values'} here."
+                f"{origins.get(key, path)}: "
+                f"expected {'one value' if key[1:] else 'keys and values'} here."
             )
         entries = {}
         for name, value in node.value:
@@ -128,7 +189,8 @@ def _read(path: Path, origins: dict[Key, str]) -> dict[str, Any]:
     except yaml.YAMLError as error:
         line = f":{mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise UserError(
-            f"{path}{line}: not valid YAML ({getattr(error, 'problem', 'a stray character')}). Indent with spaces."
+            f"{path}{line}: not valid YAML ({getattr(error, 'problem', 'a stray character')}). "
+            "Indent with spaces."
         ) from None
     values = (convert(root, ()) if root else None) or {}
     if not isinstance(values, dict):
@@ -138,9 +200,10 @@ def _read(path: Path, origins: dict[Key, str]) -> dict[str, Any]:
     def beside(name: Any) -> Any:
         if isinstance(name, list):
             return list(map(beside, name))
-        return str(path.parent / name) if name and os.path.exists(path.parent / name) else name
+        place = name and path.parent / os.path.expanduser(name)
+        return str(place) if place and os.path.exists(place) else name
 
-    for section, key in ("detector", "model"), ("camera", "source"):
+    for section, key in FILE_KEYS:
         if isinstance(settings := values.get(section), dict) and key in settings:
             settings[key] = beside(settings[key])
     return values

@@ -4,5 +4,6 @@ camera:
   width: 1920
   height: 1080
   fps: 30
+  # hfov: 70             # positions need your lens's field of view in this mode, in degrees
 mavlink:
   url: /dev/ttyACM0,115200

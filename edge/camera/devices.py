@@ -49,13 +49,17 @@ def live_device(camera: CameraSettings) -> Device | None:
         ]
         return Device(source, cv2.CAP_V4L2, wishes)
     if sensor := re.fullmatch(r"csi(?::(\d+))?", source, re.IGNORECASE):
-        caps = f"width={camera.width},height={camera.height},framerate={round(camera.fps)}/1,format=NV12"
+        caps = f"width={camera.width},height={camera.height},framerate={round(camera.fps)}/1"
         return _pipeline(
-            f"nvarguscamerasrc sensor-id={sensor[1] or 0} ! video/x-raw(memory:NVMM),{caps} ! {FROM_JETSON_MEMORY}"
+            f"nvarguscamerasrc sensor-id={sensor[1] or 0} ! "
+            f"video/x-raw(memory:NVMM),{caps},format=NV12 ! {FROM_JETSON_MEMORY}"
         )
     if re.match(r"rtsps?://", source, re.IGNORECASE) and has_gstreamer():
         quoted = source.replace("\\", "%5C").replace('"', "%22")
-        stream = f'rtspsrc location="{quoted}" latency={camera.latency_ms} drop-on-latency=true ! application/x-rtp,media=video'
+        stream = (
+            f'rtspsrc location="{quoted}" latency={camera.latency_ms} drop-on-latency=true ! '
+            "application/x-rtp,media=video"
+        )
         decoder = (
             f"parsebin ! nvv4l2decoder ! {FROM_JETSON_MEMORY}"
             if is_jetson()
@@ -70,8 +74,9 @@ def live_device(camera: CameraSettings) -> Device | None:
 def _pipeline(text: str) -> Device:
     if not has_gstreamer():
         raise UserError(
-            f"This source needs GStreamer, which the OpenCV in {os.path.dirname(cv2.__file__)} lacks. Run "
-            "`pip uninstall opencv-python` and use the system's OpenCV, in a venv made with --system-site-packages."
+            f"This source needs GStreamer, which the OpenCV in {os.path.dirname(cv2.__file__)} "
+            "lacks. Run `pip uninstall opencv-python` and use the system's OpenCV, "
+            "in a venv made with --system-site-packages."
         )
     elements = re.sub(r"!\s*appsink\b[^!]*$", "", text).strip()
     ends_in_bgr = re.search(r"format=(\(string\))?BGRx?\b[^!]*$", elements)

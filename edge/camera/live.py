@@ -127,7 +127,8 @@ class LiveCamera:
         self._worker, self._retry_at = None, time.monotonic() + RETRY_SECONDS
         if not self._count:
             raise UserError(
-                f"Cannot read the camera {self._name}: {cause}. Check --source, and that nothing else holds the camera."
+                f"Cannot read the camera {self._name}: {cause}. "
+                "Check --source, and that nothing else holds the camera."
             )
         if worker.first_number is not None:
             console.print(f"Lost the camera ({cause}). Reopening it.", style="yellow")

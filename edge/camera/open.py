@@ -14,11 +14,16 @@ from edge.profile import CameraSettings
 KINDS = "a video, a folder, usb:0, csi:0, an rtsp:// URL or a GStreamer pipeline"
 
 
+def is_stills(camera: CameraSettings) -> bool:
+    path = os.path.expanduser(camera.source)
+    return os.path.isdir(path) or (os.path.isfile(path) and is_image(Path(path)))
+
+
 def open_source(camera: CameraSettings) -> Source:
     if not camera.source:
         raise UserError(f"No source is set. Give --source: {KINDS}.")
     path = Path(os.path.expanduser(camera.source))
-    if os.path.isdir(path) or (os.path.isfile(path) and is_image(path)):
+    if is_stills(camera):
         return play_images(path, camera.folder_fps)
     if os.path.isfile(path):
         return play_video(path)
@@ -31,7 +36,8 @@ def open_source(camera: CameraSettings) -> Source:
         raise UserError("Live cameras need Linux. On this system, give a video or a folder.")
     if device.address.startswith("/dev/") and not os.path.exists(device.address):
         raise UserError(
-            f"There is no camera at {device.address}. Plug it in, or see which there are with: ls /dev/video*"
+            f"There is no camera at {device.address}. "
+            "Plug it in, or see which there are with: ls /dev/video*"
         )
     from edge.camera.live import LiveCamera
 

@@ -30,8 +30,13 @@ Reader = Callable[[int], Frame | None]
 class Ring:
     """Reads frames without pause on its own thread, and never into a slot that is in use."""
 
-    def __init__(self, read: Reader, release: Callable[[], None] = lambda: None) -> None:
-        self._read, self._release = read, release
+    def __init__(
+        self,
+        read: Reader,
+        release: Callable[[], None] = lambda: None,
+        stamp: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._read, self._release, self._stamp = read, release, stamp
         self._changed = threading.Condition()
         self._waiting: tuple[int, Capture] | None = None
         self._end: BaseException | None = None
@@ -49,7 +54,7 @@ class Ring:
                 if (frame := self._read(slot)) is None:
                     raise EOFError
                 with self._changed:
-                    self._waiting = slot, Capture(frame, number, time.monotonic())
+                    self._waiting = slot, Capture(frame, number, self._stamp())
                     self._changed.notify()
                 number += 1
         except Exception as error:

@@ -1,112 +1,92 @@
-"""Saving reports. The file is valid after every write, and earlier flights in it are kept."""
+"""Saving to `--out`. The file is valid after every write, and earlier flights in it are kept."""
 
-import csv
-import io
-import json
+import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, fields
-from datetime import datetime, timezone
+import time
 from pathlib import Path
-from typing import NamedTuple
-from xml.sax.saxutils import escape
 
+from edge.console import console
 from edge.errors import UserError
-from edge.ground.receiver import Report
-from edge.ground.view import printable
+from edge.files import read_text, write_atomically
+from edge.ground.formats import FORMATS
+from edge.ground.report import Report
+from edge.ground.situation import Situation
 
-
-class Layout(NamedTuple):
-    row: Callable[[Report], str]
-    header: str = ""
-    footer: str = ""
-    separator: str = ""
-
-
-def _iso_time(report: Report) -> str:
-    return datetime.fromtimestamp(report.time, timezone.utc).isoformat(timespec="milliseconds")
-
-
-def _csv_row(report: Report) -> str:
-    label = printable(report.label)
-    # A spreadsheet would run a cell that starts like a formula.
-    values = asdict(report) | {
-        "time": _iso_time(report),
-        "label": f"'{label}" if label.lstrip().startswith(tuple("=+-@")) else label,
-    }
-    stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n").writerow([*list(values.values())[:-1], *report.box])
-    return stream.getvalue()
-
-
-def _feature(report: Report) -> str:
-    point = (
-        None if report.lat is None else {"type": "Point", "coordinates": [report.lon, report.lat]}
-    )
-    return "\n" + json.dumps({"type": "Feature", "geometry": point, "properties": asdict(report)})
-
-
-def _placemark(report: Report) -> str:
-    point = (
-        ""
-        if report.lat is None
-        else f"<Point><coordinates>{report.lon},{report.lat}</coordinates></Point>"
-    )
-    name = f"<name>{escape(printable(report.label))} {report.score:.2f}</name>"
-    return f"<Placemark>{name}<TimeStamp><when>{_iso_time(report)}</when></TimeStamp>{point}</Placemark>\n"
-
-
-LAYOUTS = {
-    ".jsonl": Layout(lambda report: json.dumps(asdict(report)) + "\n"),
-    ".csv": Layout(
-        _csv_row, ",".join(each.name for each in fields(Report)[:-1]) + ",left,top,right,bottom\n"
-    ),
-    ".geojson": Layout(_feature, '{"type": "FeatureCollection", "features": [', "\n]}\n", ","),
-    ".kml": Layout(
-        _placemark,
-        '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2"><Document>\n',
-        "</Document></kml>\n",
-    ),
-}
+SAVE_SECONDS = 1.0
+SAVING_SHARE = 0.05  # of the time, so that a large file is rewritten less often
 
 
 class ReportFile:
-    def __init__(self, path: Path) -> None:
-        if path.suffix.lower() not in LAYOUTS:
-            raise UserError(f"--out must end in one of {', '.join(LAYOUTS)}, not '{path.name}'.")
-        self._layout = LAYOUTS[path.suffix.lower()]
-        header, self._footer = self._layout.header.encode(), self._layout.footer.encode()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        self._file = path.open("r+b", buffering=0)
-        size = path.stat().st_size or self._file.write(header + self._footer)
-        self._end, self._has_rows = size - len(self._footer), size > len(header + self._footer)
-        ending = self._footer or (b"\n" if size else b"")
-        self._file.seek(0)
-        start = self._file.read(len(header))
-        self._file.seek(max(size - len(ending), 0))
-        if start != header or self._file.read() != ending:
-            self._file.close()
-            raise UserError(
-                f"{path} exists, and is not as `skyspot ground` left it. Choose another --out."
-            )
+    """A .jsonl file gains a line at each change. The others hold each object's latest state."""
 
-    def write(self, reports: Sequence[Report]) -> None:
-        layout = self._layout
-        text = (
-            layout.separator * self._has_rows + layout.separator.join(map(layout.row, reports))
-        ).encode()
-        self._file.seek(self._end)
+    def __init__(self, path: Path, situation: Situation) -> None:
+        if path.suffix.lower() not in FORMATS:
+            raise UserError(f"--out must end in one of {', '.join(FORMATS)}, not '{path.name}'.")
+        self._path, self._situation = path.resolve(), situation
+        self._format, self._is_log = FORMATS[path.suffix.lower()], path.suffix.lower() == ".jsonl"
+        self._earlier = self._earlier_rows() if path.exists() else ""
+        self._written: dict[int, Report] = {}
+        self._revision, self._due = 0, -math.inf
+        self._is_failing = False
+        self._write([])
+
+    def _earlier_rows(self) -> str:
+        text, header, footer = read_text(self._path), self._format.header, self._format.footer
+        if text and not (text.startswith(header or '{"time"') and text.endswith(footer or "\n")):
+            raise UserError(
+                f"{self._path} exists, and is not as `skyspot ground` left it. "
+                "Choose another --out."
+            )
+        return "" if self._is_log else text.removeprefix(header).removesuffix(footer)
+
+    def save_when_due(self) -> None:
+        """A full disk, or a viewer that holds the file, must not end the search."""
+        if (now := time.monotonic()) < self._due:
+            return
         try:
-            if self._file.write(text + self._footer) != len(text + self._footer):
-                raise UserError(f"The disk is full. {self._file.name} holds all reports until now.")
-        except (OSError, UserError):
-            self._file.seek(self._end)
-            self._file.write(self._footer)
-            self._file.truncate()
-            raise
-        self._end, self._has_rows = self._end + len(text), True
+            self._save(final=False)
+            self._is_failing = False
+        except OSError as error:
+            if not self._is_failing:
+                console.print(f"Cannot save {self._path}: {error.strerror}. Retrying.", style="red")
+            self._is_failing = True
+        self._due = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVING_SHARE)
 
     def close(self) -> None:
-        os.fsync(self._file.fileno())
-        self._file.close()
+        self._revision = 0
+        self._save(final=True)
+
+    def _save(self, final: bool) -> None:
+        with self._situation.lock:
+            revision = self._situation.revision
+            # One that waits for its class name is touched again when that comes.
+            reports = [
+                find.report()
+                for find in self._situation.changed_since(self._revision)
+                if final or find.record.kind in find.drone.names
+            ]
+        if changed := [each for each in reports if self._written.get(each.track) != each]:
+            self._write(changed)
+        self._revision = revision
+
+    def _write(self, changed: list[Report]) -> None:
+        latest = {each.track: each for each in changed}
+        if self._is_log:
+            self._append(self._format.document(changed))
+        else:
+            reports = (self._written | latest).values()
+            write_atomically(self._path, self._format.document(reports, self._earlier))
+        self._written |= latest
+
+    def _append(self, lines: bytes) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+        size = self._path.stat().st_size
+        try:
+            with self._path.open("ab") as file:
+                file.write(lines)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            os.truncate(self._path, size)  # no half line
+            raise

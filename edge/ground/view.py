@@ -1,54 +1,50 @@
-"""The receiver's state, for a terminal."""
+"""The situation, for a terminal."""
 
+import heapq
 import time
+from collections import Counter
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from edge.ground.receiver import Receiver
+from edge.ground.report import Report
+from edge.ground.situation import Situation
+from edge.tracking.kinds import PERSON
 
 COLOURS = {"detecting": "green", "starting": "yellow", "stopped": "default"}
+ROWS = 12
 
 
-def printable(text: str) -> str:
-    """Names arrive over the air, and must not reach the terminal as control codes."""
-    return "".join(each if each.isprintable() else "?" for each in text)
+def render(situation: Situation) -> Group:
+    lines: list[Text | Table] = []
+    with situation.lock:
+        now = situation.clock()
+        finds = [each for each in situation.finds.values() if each.verdict != "dismissed"]
+        for drone in situation.current_drones():
+            state = drone.describe(now)
+            colour = COLOURS.get(state.split(",")[0], "bold red")
+            lines.append(Text(f"Drone {drone.sender[0]}: {state}", colour))
+            lines += [Text(warning, "yellow") for warning in [drone.warning(now)] if warning]
+        if not lines:
+            lines.append(Text(situation.waiting_for(), "yellow"))
+    if finds:
+        counts = Counter(each.label for each in finds).most_common()
+        first = heapq.nsmallest(ROWS, finds, key=lambda each: (each.label != PERSON, -each.track))
+        reports = [each.report() for each in first]
+        lines += [Text(", ".join(f"{label} {count}" for label, count in counts)), _table(reports)]
+    return Group(*lines)
 
 
-def render(receiver: Receiver) -> Group:
-    # Copies, because another thread is receiving.
-    drones, counts, latest = (
-        list(receiver.drones.values()),
-        dict(receiver.counts),
-        dict(receiver.latest),
-    )
-    # A run is first heard as system 1 if its autopilot boots late.
-    current = [
-        d
-        for d in drones
-        if not any(other.run == d.run and other.heard > d.heard + 2 for other in drones)
-    ]
-    lines = [
-        Text(
-            f"Drone {drone.system}: {(status := drone.status())}",
-            COLOURS.get(status.split(",")[0], "bold red"),
-        )
-        for drone in current
-    ]
-    table = Table(
-        "Class", "Reports", "Last seen", "Score", "Place in frame", box=None, pad_edge=False
-    )
-    for label, report in sorted(latest.items(), key=lambda each: -counts.get(each[0], 0)):
-        left, top, right, bottom = report.box
+def _table(reports: list[Report]) -> Table:
+    table = Table("Object", "Score", "Seen since", "Position", box=None, pad_edge=False)
+    for report in reports:
         table.add_row(
-            Text(printable(label)),
-            str(counts.get(label, 0)),
-            time.strftime("%H:%M:%S", time.localtime(report.time)),
+            Text(f"{report.label} {report.track}"),
             f"{report.score:.2f}",
-            f"{(left + right) / 2:4.0%} across, {(top + bottom) / 2:4.0%} down",
+            time.strftime("%H:%M:%S", time.localtime(report.first_seen)),
+            "unknown"
+            if report.lat is None
+            else f"{report.lat:.6f}, {report.lon:.6f} ±{report.error_m:.0f} m",
         )
-    return Group(
-        *(lines or [Text("No Skyspot detector has been heard.", "yellow")]),
-        *([table] if latest else []),
-    )
+    return table

@@ -1,20 +1,33 @@
 """The one place where messages leave: it enforces the allow-list and the byte budget."""
 
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from pymavlink.dialects.v20 import common as mavlink
 
+from edge.mavlink.framing import Codec, Message
 from edge.mavlink.transport import Transport
 
-Message = Any  # one of pymavlink's generated classes
+Clock = Callable[[], float]
 
 GROUND_STATION_SYSTEM = 255
 # None of these can steer a vehicle, feed its estimator or change its settings.
-ALLOWED = frozenset({"HEARTBEAT", "TUNNEL", "COMMAND_ACK", "CAMERA_INFORMATION"})
-LARGEST_FRAME = 280
-BURST_SECONDS = 0.25
+ALLOWED = frozenset(
+    {
+        "HEARTBEAT",
+        "TUNNEL",
+        "STATUSTEXT",
+        "TIMESYNC",
+        "COMMAND_ACK",
+        "CAMERA_INFORMATION",
+        "VIDEO_STREAM_INFORMATION",
+        "VIDEO_STREAM_STATUS",
+        "CAMERA_TRACKING_IMAGE_STATUS",
+        "CAMERA_TRACKING_GEO_STATUS",
+    }
+)
+ALLOWED_COMMANDS = frozenset({mavlink.MAV_CMD_SET_MESSAGE_INTERVAL})
 
 
 class ForbiddenMessage(Exception):
@@ -22,76 +35,69 @@ class ForbiddenMessage(Exception):
 
 
 class Budget:
-    """A token bucket: over any span, at most `rate` bytes a second and one burst."""
+    """At most `rate` bytes in any one second."""
 
-    def __init__(self, rate: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self.rate, self.burst = rate, max(rate * BURST_SECONDS, LARGEST_FRAME)
-        self._clock = clock
-        self._tokens, self._filled = float(LARGEST_FRAME), clock()
+    def __init__(self, rate: float, clock: Clock = time.monotonic) -> None:
+        self.rate, self._clock = rate, clock
+        self._recent: deque[tuple[float, int]] = deque()
+        self._spent = 0
 
     def available(self) -> float:
-        now = self._clock()
-        self._tokens, self._filled = (
-            min(self._tokens + (now - self._filled) * self.rate, self.burst),
-            now,
-        )
-        return self._tokens
+        while self._recent and self._recent[0][0] < self._clock() - 1:
+            self._spent -= self._recent.popleft()[1]
+        return self.rate - self._spent
 
     def spend(self, size: int) -> None:
-        self._tokens -= size
-
-
-class Decoder:
-    """Messages from a byte stream, with noise left out."""
-
-    def __init__(self) -> None:
-        self._parser = mavlink.MAVLink(None)
-        self._parser.robust_parsing = True
-
-    def __call__(self, data: bytes) -> list[Message]:
-        messages = (self._parser.parse_buffer(data) or []) if data else []
-        return [each for each in messages if each.get_msgId() in mavlink.mavlink_map]
+        self._recent.append((self._clock(), size))
+        self._spent += size
 
 
 class Link:
     """Not thread-safe: one thread owns a link."""
 
-    def __init__(self, transport: Transport, system: int, component: int, budget: Budget) -> None:
-        self._transport, self._decode = transport, Decoder()
-        self._encoder = mavlink.MAVLink(None)
+    def __init__(
+        self,
+        transport: Transport,
+        system: int,
+        component: int,
+        budget: Budget,
+        key: bytes | None = None,
+    ) -> None:
+        self._transport, self._codec = transport, Codec(key)
         self.system, self.component, self.budget = system, component, budget
-        self.sent_bytes = 0
+        self.sent_bytes = self._sequence = 0
 
     def receive(self, timeout: float) -> list[Message]:
-        return self._decode(self._transport.read(timeout))
+        return self._codec.decode(self._transport.read(timeout))
 
     def send(self, message: Message) -> bool:
         """False if the budget has no room for it yet. What a broken link drops counts as sent."""
         kind = message.get_type()
-        if kind not in ALLOWED:
+        if not (message.command in ALLOWED_COMMANDS if kind == "COMMAND_LONG" else kind in ALLOWED):
             raise ForbiddenMessage(f"{kind} is not on the allow-list")
         if self.system == GROUND_STATION_SYSTEM or (
             kind == "HEARTBEAT" and message.type == mavlink.MAV_TYPE_GCS
         ):
             raise ForbiddenMessage("posing as a ground station would mask the link-loss failsafe")
-        self._encoder.srcSystem, self._encoder.srcComponent = self.system, self.component
-        frame = bytes(message.pack(self._encoder))
+        frame = self._codec.encode(message, self.system, self.component, self._sequence)
         if self.budget.available() < len(frame):
             return False
-        self.budget.spend(len(frame))
         if self._transport.write(frame):
-            self._encoder.seq = (self._encoder.seq + 1) % 256
+            self._sequence += 1
             self.sent_bytes += len(frame)
+        self.budget.spend(len(frame))
         return True
 
-    def close(self) -> None:
-        self._transport.close()
 
-
-def heartbeat(kind: int) -> Message:
+def heartbeat(kind: int, mark: int = 0) -> Message:
+    """`mark` lets a sender tell its own heartbeat, echoed, from another's."""
     return mavlink.MAVLink_heartbeat_message(
-        kind, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE, 3
+        kind, mavlink.MAV_AUTOPILOT_INVALID, 0, mark, mavlink.MAV_STATE_ACTIVE, 3
     )
+
+
+def sender_of(message: Message) -> tuple[int, int]:
+    return message.get_srcSystem(), message.get_srcComponent()
 
 
 def is_autopilot(message: Message) -> bool:

@@ -204,7 +204,7 @@ def open_transport(url: str) -> Transport:
             return Serial(port[1], int(port[2] or DEFAULT_BAUD))
     except (OSError, ValueError) as error:
         remedies = {
-            errno.EADDRINUSE: "another program is using that port. Close it, or choose another port",
+            errno.EADDRINUSE: "another program is using that port. Close it, or choose another",
             errno.EACCES: "permission is denied. For a serial port, join the dialout group",
             errno.EAGAIN: "another program holds it. Close that one first",
             errno.ENOENT: "there is no such device. Check the cable and the name",

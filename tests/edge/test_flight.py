@@ -6,17 +6,21 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import closing
 
+import cv2
+import numpy as np
 import pytest
-from pymavlink.dialects.v20 import common as mavlink
 
-from edge.mavlink import packets
+from edge.ground.receiver import Receiver
+from edge.ground.situation import Situation
 from edge.mavlink.transport import Udp
+from edge.sim.drone import ORIGIN
+from edge.sim.scene import make_scene
+from tests.support import world
 from tests.support.data import view_of_traffic, write_video
-from tests.support.parts import ROOT, SKYSPOT, free_port, program, wait_until
+from tests.support.parts import ROOT, SKYSPOT, free_port, program
 
 
 @pytest.fixture
@@ -57,53 +61,30 @@ def test_ground_receives_the_highway_from_the_int8_path(cli, shared, tmp_path):
     assert "car" in {each["label"] for each in reports}
 
 
-def test_mavsdk_finds_the_camera_and_receives_the_highways_detections(cli, shared):
-    mavsdk = pytest.importorskip("mavsdk")
-    from mavsdk.plugins.mavlink_direct import MavlinkDirect
+@pytest.mark.parametrize("kind", ["video", "photograph"])
+def test_a_telemetry_log_gives_positions(cli, shared, video, tmp_path, kind):
+    if kind == "photograph":
+        cv2.imwrite(str(video := tmp_path / "one.png"), view_of_traffic(0, (640, 360), 12)[0])
+    with closing(Udp("127.0.0.1", 0, listen=True)) as ground:
+        log = "--telemetry", shared / "telemetry/vtol-simulated.tlog", "--telemetry-start", 60
+        link = "--mavlink", f"udpout:127.0.0.1:{ground.port}"
+        cli("run", "--source", video, *link, *log, "--hfov", 60)
+        receiver = Receiver(ground, situation := Situation())
+        while receiver.poll(0):
+            pass
+    places = [(each.lat, each.lon) for each in situation.reports() if each.lat]
+    assert places
+    assert np.abs(np.subtract(places, (-35.363, 149.165))).max() < 0.01
 
-    port, heard, done = free_port(), [], threading.Event()
-    beat = mavlink.MAVLink_heartbeat_message(
-        mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, 4, 3
-    )
-    frame = bytes(beat.pack(mavlink.MAVLink(None, 9, 1)))
-    with (
-        mavsdk.Mavsdk(
-            mavsdk.Configuration.create_with_component_type(mavsdk.ComponentType.GROUND_STATION)
-        ) as sdk,
-        closing(Udp("127.0.0.1", 0, listen=True)) as companion,
-        closing(Udp("127.0.0.1", port, listen=False)) as radio,
-    ):
 
-        def autopilot():
-            while not done.is_set():
-                for source, target in (companion, radio), (radio, companion):
-                    source.write(frame)
-                    while data := source.read(0.03):
-                        target.write(data)
-
-        sdk.add_any_connection(f"udpin://127.0.0.1:{port}")
-        (router := threading.Thread(target=autopilot)).start()
-        try:
-            (system,) = wait_until(sdk.get_systems)
-            direct = MavlinkDirect(system)
-            direct.subscribe_message("TUNNEL", lambda message, _: heard.append(message))
-            cli(
-                "run",
-                "--source",
-                shared / "video/highway.mp4",
-                "--mavlink",
-                f"udpout:127.0.0.1:{companion.port}",
-                "--duration",
-                4,
-            )
-            assert system.has_camera(0)
-        finally:
-            done.set()
-            router.join()
-    assert {(each.system_id, each.component_id) for each in heard} == {(9, 100)}
-    fields = [json.loads(each.fields_json) for each in heard]
-    decoded = [packets.decode(bytes(each["payload"][: each["payload_length"]])) for each in fields]
-    assert sum(len(each.found) for each in decoded if isinstance(each, packets.Boxes)) >= 10
+def test_the_demo_puts_objects_where_the_scene_has_them(cli, tmp_path):
+    cli("demo", "--duration", 6, "--no-browser", "--port", 0, "--out", tmp_path / "seen.geojson")
+    features = json.loads((tmp_path / "seen.geojson").read_text())["features"]
+    places = [each["geometry"]["coordinates"][::-1] for each in features if each["geometry"]]
+    truth = make_scene(0).outlines.mean(axis=1)[:, ::-1] * (-1, 1)
+    gaps = np.linalg.norm(world.to_metres(places, ORIGIN)[:, None] - truth, axis=2).min(axis=1)
+    assert (gaps < 1.5).sum() >= 3
+    assert np.median(gaps) < 1.5
 
 
 @pytest.mark.parametrize(
@@ -119,6 +100,12 @@ def test_mavsdk_finds_the_camera_and_receives_the_highways_detections(cli, share
         (("--model", ROOT / "Makefile"), "not a sound Skyspot bundle"),
         (("--min-score", 30), "--min-score"),
         (("--tta", "hflp"), "Did you mean 'hflip'"),
+        (("--hfov", 200), "--hfov"),
+        (("--alert", "persn"), "Did you mean 'person'"),
+        (("--telemetry", ROOT / "Makefile"), "holds no MAVLink records"),
+        (("--elevation", ROOT / "Makefile"), "neither an SRTM"),
+        (("--video", "udp://127.0.0.1:5600"), "not a video address"),
+        (("--signing-key", "none.key"), "Cannot read none.key"),
         (("drone.yaml",), "no profile 'drone.yaml'"),
     ],
 )
@@ -137,7 +124,8 @@ def test_a_mistake_gets_one_message(cli, video, change, message):
 
 
 def test_help_loads_nothing_heavy():
-    check = "import sys, edge.cli; edge.cli.build_app(); print({'numpy', 'cv2', 'torch', 'pydantic'} & set(sys.modules))"
+    check = "import sys, edge.cli; edge.cli.build_app(); "
+    check += "print({'numpy', 'cv2', 'torch', 'pydantic'} & set(sys.modules))"
     assert (
         subprocess.check_output([sys.executable, "-c", check], cwd=ROOT, text=True).strip()
         == "set()"
@@ -178,6 +166,7 @@ def test_the_installed_demo_detects_and_stays_on_loopback(
     assert not list(folder.glob("venv/lib/*/site-packages/torch"))
     assert not list(folder.glob("venv/lib/*/site-packages/launch"))
     assert list(folder.glob("venv/lib/*/site-packages/edge/launch/csi.yaml"))
+    assert list(folder.glob("venv/lib/*/site-packages/edge/ground/page/index.html"))
 
     # OpenVINO's telemetry keeps quiet in CI, which would hide it.
     monkeypatch.delenv("CI", raising=False)

@@ -1,5 +1,6 @@
 """Transports, the allow-list and the byte budget, on real sockets and ptys."""
 
+import hashlib
 import os
 import socket
 import tty
@@ -10,7 +11,8 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
 from edge.errors import UserError
-from edge.mavlink.link import Budget, Decoder, ForbiddenMessage, Link, heartbeat
+from edge.mavlink.framing import Codec, load_signing_key
+from edge.mavlink.link import Budget, ForbiddenMessage, Link, heartbeat
 from edge.mavlink.transport import Udp, open_transport
 from tests.support.parts import wait_until
 
@@ -42,7 +44,7 @@ def test_nothing_that_steers_or_poses_as_a_ground_station_leaves(udp, system, me
     assert udp.read(0.05) == b""
 
 
-def test_the_budget_holds_over_every_span(udp):
+def test_the_budget_holds_in_every_second(udp):
     random, now, sent = np.random.default_rng(0), [0.0], []
     with closing(Udp("127.0.0.1", udp.port, listen=False)) as sender:
         link = Link(sender, 1, 100, Budget(500, lambda: now[0]))
@@ -51,18 +53,54 @@ def test_the_budget_holds_over_every_span(udp):
             link.send(BEAT)
             sent.append((now[0], link.sent_bytes))
     times, totals = np.array(sent).T
-    excess = totals - 500 * times
-    assert (excess - np.minimum.accumulate(excess)).max() <= link.budget.burst
+    a_second_before = np.r_[0, totals][np.searchsorted(times, times - 1)]
+    assert 480 < (totals - a_second_before).max() <= 500
     assert totals[-1] > 5000
 
 
-def test_messages_survive_noise_between_them():
-    random, decode, heard = np.random.default_rng(0), Decoder(), []
-    frame = bytes(BEAT.pack(mavlink.MAVLink(None, 3, 100)))
-    for _ in range(200):
-        heard += decode(random.bytes(random.integers(40))) + decode(frame[:7]) + decode(frame[7:])
-    assert {each.get_type() for each in heard} == {"HEARTBEAT"}
-    assert len(heard) > 100
+@pytest.mark.parametrize("key", [None, bytes(range(32))])
+def test_noise_between_messages_costs_none_of_them(key):
+    random, sender, stream = np.random.default_rng(0), Codec(key), b""
+    for number in range(300):
+        frame = sender.encode(heartbeat(mavlink.MAV_TYPE_CAMERA, number), 3, 100, number)
+        # Random bytes, and a frame cut short, whose header promises more.
+        stream += random.bytes(random.integers(60)) + frame[: random.integers(12)] + frame
+    receiver, cuts = Codec(key), np.sort(random.integers(len(stream), size=900))
+    chunks = [each.tobytes() for each in np.split(np.frombuffer(stream, np.uint8), cuts)]
+    heard = [message for chunk in [*chunks, b""] for message in receiver.decode(chunk)]
+    assert [each.custom_mode for each in heard] == list(range(300))
+
+
+def test_a_false_start_does_not_hold_up_the_next_message_on_a_quiet_link():
+    receiver, frame = Codec(), Codec().encode(BEAT, 3, 100, 0)
+    heard = receiver.decode(b"\xfd\xff\0\0\0\1\1\0\0\0" + frame) + receiver.decode(b"")
+    assert (len(heard), receiver.decode(b"")) == (1, [])
+
+
+def test_signing_admits_only_fresh_frames_with_the_key():
+    key = bytes(range(32))
+    sender, receiver = Codec(key), Codec(key)
+    first, second = (sender.encode(BEAT, 3, 100, number) for number in range(2))
+    peer = mavlink.MAVLink(None)
+    peer.signing.secret_key = key
+    assert peer.decode(bytearray(first)).get_signed()
+    assert len(receiver.decode(first)) == 1
+    far_future = second[:-7] + b"\x7f" + second[-6:]
+    others = Codec().encode(BEAT, 3, 100, 0), Codec(bytes(32)).encode(BEAT, 3, 100, 0)
+    for refused in first, far_future, *others:
+        assert receiver.decode(refused) == []
+    assert len(receiver.decode(second) + receiver.decode(b"")) == 1
+
+
+def test_key_files(tmp_path):
+    def load(content):
+        (tmp_path / "key").write_bytes(content)
+        return load_signing_key(tmp_path / "key")
+
+    assert load(b"\xef\xbb\xbfabc\r\n") == hashlib.sha256(b"abc").digest()
+    assert load(b"aB" * 32) == b"\xab" * 32
+    with pytest.raises(UserError, match="one line"):
+        load(b"\n")
 
 
 def test_a_second_listener_is_told_that_the_port_is_taken(udp):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from edge.errors import UserError
-from edge.profile import SHIPPED_PROFILES, load_profile
+from edge.profile import SHIPPED_PROFILES, Profile, load_profile
+from tests.support.parts import ROOT
 
 CLEAN = "camera:\n  source: csi:1\n  fps: 60\nmavlink:\n  url: udpout:localhost:14550\n"
 
@@ -74,3 +75,9 @@ def test_garbled_profiles_never_crash(tmp_path):
         except UserError:
             refused += 1
     assert 200 < refused < 400
+
+
+def test_the_docs_name_every_key():
+    text = (ROOT / "docs/profiles.md").read_text("utf-8")
+    keys = [key for section in Profile().model_dump().values() for key in section]
+    assert [key for key in keys if f"`{key}`" not in text] == []

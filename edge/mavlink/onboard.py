@@ -1,0 +1,157 @@
+"""The drone's end of the link: what is heard, and what is sent in which order."""
+
+import math
+from collections import deque
+
+from pymavlink.dialects.v20 import common as mavlink
+
+from edge.errors import UserError
+from edge.mavlink import packets
+from edge.mavlink.alerts import FindAlerts, HealthAlerts
+from edge.mavlink.camera_protocol import CameraProtocol
+from edge.mavlink.framing import Message, load_signing_key
+from edge.mavlink.health import Health
+from edge.mavlink.identity import Identity
+from edge.mavlink.link import Budget, Clock, Link, heartbeat
+from edge.mavlink.outbox import Outbox
+from edge.mavlink.requests import Requests
+from edge.mavlink.selection import Selection
+from edge.mavlink.telemetry import Telemetry
+from edge.mavlink.transport import Transport
+from edge.profile import Profile
+from edge.tracking.atlas import Atlas
+from edge.video import Stream
+
+LABEL_SECONDS = 10.0  # for each packet of names
+ALERT_CHECK_SECONDS = 0.25
+MAX_REPLIES = 8
+REPLY_SHARE = 0.5  # of the budget, so that a flood of commands cannot crowd out objects
+RETRY_SECONDS = 0.05  # choosing objects costs time, so it is not done on every tick
+
+
+class Onboard:
+    """Has no thread and no clock of its own. Call `tick` over and over."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        transport: Transport,
+        atlas: Atlas,
+        telemetry: Telemetry,
+        clock: Clock,
+    ) -> None:
+        if (count := len(atlas.kinds.names)) > packets.MAX_CLASSES:
+            raise UserError(
+                f"The link carries {packets.MAX_CLASSES} classes, and this model has {count}."
+            )
+        settings, now = profile.mavlink, clock()
+        self._clock, self._atlas, self._telemetry = clock, atlas, telemetry
+        self._identity = Identity(settings, now)
+        key = load_signing_key(settings.signing_key)
+        self.link = Link(transport, self._identity.system, 0, Budget(settings.budget, clock), key)
+        self._is_live = not profile.geo.telemetry
+        self.health, self.requests = Health(now), Requests(profile, telemetry)
+        self.selection, self._outbox = Selection(atlas), Outbox(atlas)
+        stream = Stream(profile.video) if profile.video.stream else None
+        self._camera = CameraProtocol(self.selection, stream, now)
+        self._finds, self._health_alerts = FindAlerts(profile.alerts, atlas), HealthAlerts()
+        self._labels = packets.label_packets(atlas.kinds.names)
+        self._essential: deque[Message] = deque()
+        self._replies: deque[Message] = deque()
+        self._routine: deque[Message] = deque()
+        self._reply_budget = Budget(settings.budget * REPLY_SHARE, clock)
+        self._last = dict.fromkeys(("heartbeat", "labels", "alerts"), -math.inf)
+        self._pieces_in_a_row, self._resume_at = 0, now
+        self.has_news = True  # until all that is known has been sent once
+        if settings.url.strip().lower().startswith(("udpout", "udpbcast")):
+            # The far end stays mute until it hears us, and we hold no camera's id yet.
+            self.link.component = mavlink.MAV_COMP_ID_ONBOARD_COMPUTER
+            self.link.send(heartbeat(mavlink.MAV_TYPE_ONBOARD_CONTROLLER, self._identity.mark))
+
+    def tick(self, timeout: float) -> None:
+        messages, now = self.link.receive(timeout), self._clock()
+        for message in messages:
+            self._hear(message, now)
+        if not self._identity.is_settled(now):
+            return
+        self.link.system, self.link.component = self._identity.system, self._identity.component
+        self._plan(now)
+        # Each kind waits for the one before it, or small packets would starve large ones.
+        if not self._drain(self._essential):
+            return
+        while self._replies and self._reply_budget.available() > 0:
+            if not self.link.send(self._replies[0]):
+                return
+            self._reply_budget.spend(len(self._replies.popleft().get_msgbuf()))
+        if question := self.requests.question(now):
+            if not self.link.send(question):
+                return
+            self.requests.asked(question, self._clock())
+        if self._drain(self._routine) and now >= self._resume_at:
+            before = self.link.budget.available()
+            self._send_objects_or_piece(now)
+            # Even spacing frees some of the budget every moment, so a reply never waits long.
+            spent = before - self.link.budget.available()
+            self._resume_at = now + (spent / self.link.budget.rate if spent > 0 else RETRY_SECONDS)
+
+    def say_goodbye(self) -> bool:
+        """Word that the silence to come is meant. False if there is no room for it yet."""
+        status = packets.Status("stopped", total=self._atlas.count)
+        return self.link.send(packets.to_message(self._atlas.run, status))
+
+    def _hear(self, message: Message, now: float) -> None:
+        self._identity.hear(message)
+        if self._is_live:
+            self._telemetry.hear(message, now)
+            self.requests.hear(message, now)
+        identity = self._identity.system, self._identity.component
+        run, packet = packets.from_message(message) or (None, None)
+        if isinstance(packet, packets.Request) and run == self._outbox.run:
+            if packet.object_id:
+                self._outbox.ask(packet)
+            elif now - self._last["labels"] > len(self._labels):
+                self._last["labels"] = -math.inf
+        elif len(self._replies) < MAX_REPLIES and self._identity.is_settled(now):
+            self._replies += self._camera.answer(message, identity, self.health.sight, now)
+
+    def _is_due(self, name: str, period: float, now: float) -> bool:
+        if due := now - self._last[name] >= period:
+            self._last[name] = now
+        return due
+
+    def _plan(self, now: float) -> None:
+        run, sight = self._atlas.run, self.health.sight
+        if not self._essential and self._is_due("heartbeat", 1, now):
+            status = self.health.status(now, self._atlas.count)
+            self._essential.append(heartbeat(mavlink.MAV_TYPE_CAMERA, self._identity.mark))
+            self._essential.append(packets.to_message(run, status))
+            self._essential += filter(None, [self._health_alerts.due(now, status)])
+        if self._is_due("alerts", ALERT_CHECK_SECONDS, now):
+            self._essential += filter(None, [self._finds.due(now, self._telemetry.home)])
+        if not self._routine:
+            if self._is_due("labels", LABEL_SECONDS * len(self._labels), now):
+                self._routine += (packets.to_message(run, each) for each in self._labels)
+            if self._is_live:
+                self.requests.cameras = self._identity.cameras
+                self._routine += self.requests.rates(now)
+        if sight and self.selection.object_id:
+            self.selection.follow(sight)
+        if not self._replies and self._reply_budget.available() > 0:
+            self._replies += self._camera.due(sight, now)
+
+    def _drain(self, queue: deque[Message]) -> bool:
+        while queue and self.link.send(queue[0]):
+            queue.popleft()
+        return not queue
+
+    def _send_objects_or_piece(self, now: float) -> None:
+        """New objects go first. A thumbnail then takes turns with the repeats, two to one."""
+        outbox = self._outbox
+        objects, self.has_news = outbox.next_objects(now)
+        if outbox.pieces and not self.has_news and (self._pieces_in_a_row < 2 or not objects):
+            if self.link.send(packets.to_message(outbox.run, outbox.pieces[0])):
+                outbox.pieces.popleft()
+                self._pieces_in_a_row += 1
+        elif objects and self.link.send(packets.to_message(outbox.run, objects)):
+            outbox.mark_sent(objects, now)
+            self._pieces_in_a_row = 0

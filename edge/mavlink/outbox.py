@@ -1,0 +1,101 @@
+"""Which objects and thumbnail pieces go next. Nothing is acknowledged, so all is repeated."""
+
+import binascii
+import math
+from collections import deque
+
+import numpy as np
+
+from edge.arrays import Array
+from edge.geo.earth import wrapped
+from edge.geo.pose import HeightSource
+from edge.mavlink import packets
+from edge.mavlink.records import REACH_DEGREES, Record
+from edge.tracking.atlas import CAPACITY, Atlas
+
+REST_SECONDS = 1.0  # between two reports of one object
+YOUNG_COPIES = 4  # at 20% loss, all four of these are lost once in 625
+# An object's turn comes by the time since it was last sent, times these.
+PERSON_WEIGHT, YOUNG_WEIGHT, SEEN_AGAIN_WEIGHT, UNLOCATED_WEIGHT = 2.0, 6.0, 3.0, 0.5
+MAX_THUMBNAILS_WAITING = 4
+
+
+class Outbox:
+    def __init__(self, atlas: Atlas) -> None:
+        self._atlas = atlas
+        self._begin()
+
+    def _begin(self) -> None:
+        self.run = self._atlas.run
+        self._sent_at, self._copies = np.zeros(CAPACITY), np.zeros(CAPACITY, int)
+        self._had_place = np.zeros(CAPACITY, bool)
+        self.pieces: deque[packets.Piece] = deque()
+
+    def next_objects(self, now: float) -> tuple[packets.Objects | None, bool]:
+        """The packet whose turn it is, and whether it holds something never sent before."""
+        with self._atlas.lock:
+            if self.run != self._atlas.run:
+                self._begin()
+            known = self._atlas.known
+            ids = slice(1, len(known) + 1)
+            located, person = ~np.isnan(known["error"]), self._atlas.kinds.is_person[known["kind"]]
+            copies = self._copies[ids]
+            copies[located & ~self._had_place[ids]] = 0  # a first position is news too
+            self._had_place[ids] = located
+            waited = now - self._sent_at[ids]
+            urgency = (
+                waited
+                * np.where(person, PERSON_WEIGHT, 1)
+                * np.where(located, 1, UNLOCATED_WEIGHT)
+                * np.where(
+                    copies < YOUNG_COPIES,
+                    YOUNG_WEIGHT,
+                    np.where(known["last"] > self._sent_at[ids], SEEN_AGAIN_WEIGHT, 1),
+                )
+            )
+            urgency = np.where(copies == 0, 1e9 * (1 + 2 * person + known["score"]), urgency)
+            due = np.flatnonzero((copies == 0) | (waited >= REST_SECONDS))
+            if not len(due):
+                return None, False
+            if len(placed := due[located[due]]):
+                anchor = known["place"][placed[urgency[placed].argmax()]]
+                far = (np.abs(wrapped(known["place"][due] - anchor)) > REACH_DEGREES).any(axis=1)
+                due = due[~far]
+            if len(due) > packets.RECORDS_PER_PACKET:
+                best = np.argpartition(-urgency[due], packets.RECORDS_PER_PACKET)
+                due = due[best[: packets.RECORDS_PER_PACKET]]
+            due = due[np.argsort(-urgency[due])]
+            records = tuple(_record(int(row) + 1, known[row], now) for row in due)
+        return packets.Objects(len(known), records), bool(copies[due[0]] == 0)
+
+    def mark_sent(self, packet: packets.Objects, now: float) -> None:
+        ids = [each.object_id for each in packet.records]
+        self._sent_at[ids] = now
+        self._copies[ids] += 1
+
+    def ask(self, request: packets.Request) -> None:
+        """Queue the wanted pieces, unless that thumbnail is already on its way."""
+        waiting = {each.object_id for each in self.pieces}
+        if request.object_id in waiting or len(waiting) >= MAX_THUMBNAILS_WAITING:
+            return
+        jpeg, size = self._atlas.thumbnails.get(request.object_id, b""), packets.PIECE_BYTES
+        checksum, count = binascii.crc_hqx(jpeg, 0), packets.piece_count(jpeg)
+        self.pieces += (
+            packets.Piece(request.object_id, checksum, n, count, jpeg[n * size : (n + 1) * size])
+            for n in range(max(count, 1))
+            if request.wanted >> n & 1
+        )
+
+
+def _record(object_id: int, row: Array, now: float) -> Record:
+    record = Record(
+        object_id, int(row["kind"]), float(row["score"]), now - row["first"], now - row["last"]
+    )
+    if math.isnan(row["error"]):
+        return record._replace(in_frame=tuple(row["in_frame"].tolist()))
+    return record._replace(
+        place=tuple(row["place"].tolist()),
+        error=float(row["error"]),
+        source=HeightSource(int(row["source"])),
+        moving=bool(row["moving"]),
+    )

@@ -1,0 +1,81 @@
+"""What becomes of one frame's boxes: they are tracked, located and entered in the atlas."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Array, Frame
+from edge.camera.source import Capture
+from edge.detections import Detections
+from edge.geo.locate import Fixes, Locator, View
+from edge.geo.pose import Lack, Pose
+from edge.motion import CameraMotion
+from edge.profile import Profile
+from edge.tracking.atlas import Atlas
+from edge.tracking.kinds import Kinds
+from edge.tracking.thumbnails import keep_thumbnails
+from edge.tracking.tracker import Tracker
+
+PERSON_METRES = 0.6  # from above
+BLACK_LEVEL, BLACK_SHARE = 24, 0.998
+
+
+@dataclass(frozen=True, eq=False)
+class Sight:
+    """One frame's outcome. It holds no pixels, so other threads may keep it."""
+
+    time: float  # of the exposure, on the monotonic clock
+    shape: tuple[int, ...]
+    ids: Array  # in the atlas
+    found: Detections  # with settled scores, and kinds for classes
+    view: View | Lack
+    black: bool
+    coarsest: float  # the metres a pixel at which a person can still be found
+
+    @property
+    def lack(self) -> Lack:
+        return self.view if isinstance(self.view, Lack) else Lack.NOTHING
+
+    @property
+    def too_high(self) -> bool:
+        """Even the nearest ground in the middle of the picture is too coarse."""
+        if isinstance(self.view, Lack):
+            return False
+        middle = np.array([0.5, 1]) * self.shape[1::-1] * [[1, 0], [1, 0.5], [1, 1]]
+        return bool(np.fmin.reduce(self.view.locate(middle).metres_per_pixel) > self.coarsest)
+
+
+class Surveyor:
+    def __init__(
+        self,
+        profile: Profile,
+        labels: Sequence[str],
+        input_side: int,
+        pose_at: Callable[[float], Pose | Lack],
+    ) -> None:
+        """`input_side` is the long side of the picture that the detector is given."""
+        kinds = Kinds(labels)
+        self.atlas = Atlas(kinds, profile.tracking.revisit_m)
+        self._tracker, self._motion = Tracker(kinds, profile.tracking), CameraMotion()
+        self._locator, self._pose_at = Locator(profile.camera, profile.geo), pose_at
+        self._delay = profile.camera.delay_ms / 1000
+        self._input_side, self._person_pixels = input_side, profile.alerts.person_pixels
+
+    def observe(self, capture: Capture, found: Detections) -> Sight:
+        frame, shape, time = capture.frame, capture.frame.shape[:2], capture.time - self._delay
+        tracks = self._tracker.update(found, time, self._motion(frame))
+        view = self._locator.view(self._pose_at(time), shape)
+        if isinstance(view, Lack):
+            fixes, source = Fixes.unknown(len(tracks.ids)), 0
+        else:
+            fixes, source = view.locate((tracks.xyxy[:, :2] + tracks.xyxy[:, 2:]) / 2), view.source
+        ids = self.atlas.update(tracks, fixes, source, time, shape)
+        keep_thumbnails(self.atlas, frame, ids, tracks.xyxy)
+        coarsest = PERSON_METRES / self._person_pixels * min(self._input_side / max(shape), 1)
+        settled = Detections(tracks.xyxy, tracks.scores, tracks.kinds)
+        return Sight(time, shape, ids, settled, view, _is_black(frame), coarsest)
+
+
+def _is_black(frame: Frame) -> bool:
+    return bool((frame[::24, ::24, :3] < BLACK_LEVEL).mean() > BLACK_SHARE)

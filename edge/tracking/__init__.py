@@ -1,0 +1,1 @@
+"""From boxes to tracks, and from tracks to the objects of a whole flight."""
