@@ -92,5 +92,7 @@ def run(
         detector = stack.enter_context(Detector(**settings.detector.model_dump()))
         flight = Flight(settings, detector, stack)
         console.print(f"Detecting with {detector}, and publishing to {settings.mavlink.url}.")
+        if not (settings.camera.hfov or settings.camera.calibration or settings.camera.follow_zoom):
+            console.print("Objects will have no position until --hfov is given.", style="yellow")
         stack.enter_context(live_view(lambda: Text(str(flight))))
         flight.fly(camera, stack.enter_context(stop_on_signals(duration)))

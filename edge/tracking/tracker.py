@@ -20,7 +20,7 @@ PLACE, VELOCITY, VOTES = slice(0, 2), slice(2, 4), slice(10, None)
 SIZE, HITS, BORN, SEEN, ID, KIND = range(4, 10)
 
 SAME_OBJECT_IOU = 0.65
-NESTED_IOU, NESTED_SHARE = 0.3, 0.85  # of the smaller box, within the larger
+NESTED_IOU, NESTED_SHARE = 0.25, 0.62  # of the smaller box, within the larger
 MIN_SIZE = 8.0  # pixels: the smallest boxes jitter by more than their size suggests
 # Reaches, in sizes.
 FIRST_REACH = 3.0  # until a track's velocity is known

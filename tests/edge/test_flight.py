@@ -187,7 +187,7 @@ def test_the_installed_demo_detects_and_stays_on_loopback(
         folder / "venv/bin/skyspot",
         "demo",
         "--duration",
-        "4",
+        "8",
         "--no-browser",
         "--out",
         "seen.jsonl",

@@ -1,6 +1,6 @@
 // The list of objects. Cards are kept and updated in place, so that no tap is lost.
 
-import { ago, clock, colour, percent, title, write } from "./words.js";
+import { ago, capital, clock, colour, percent, title, write } from "./words.js";
 
 const PICTURE_WORDS = { none: "No picture", failed: "No answer. Try again" };
 const HEIGHT_WORDS = {
@@ -75,7 +75,9 @@ function describe(card, object, now) {
     put(".detail", `Ground level from ${HEIGHT_WORDS[object.height_source]}`);
   }
   for (const button of card.querySelectorAll("[data-verdict]")) {
-    button.ariaPressed = String(button.dataset.verdict === object.verdict);
+    const pressed = button.dataset.verdict === object.verdict;
+    button.ariaPressed = String(pressed);
+    write(button, capital(button.dataset.verdict).replace(/ed$/, pressed ? "ed" : ""));
   }
 }
 

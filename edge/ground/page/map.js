@@ -6,7 +6,7 @@ const MAX_ZOOM = 22;
 const ONLINE_TILES = "https://tile.openstreetmap.org/{z}/{x}/{y}.png";
 
 export class SearchMap {
-  #map = L.map("map", { preferCanvas: true, maxZoom: MAX_ZOOM, zoomSnap: 0.25 });
+  #map = L.map("map", { preferCanvas: true, maxZoom: MAX_ZOOM, zoomSnap: 0.1 });
   #marks = new Map();
   #drones = new Map();
   #paths = new Map();
