@@ -9,8 +9,9 @@ from rich.table import Table
 from calib.drift import Drift
 from calib.equalise import equalise
 from calib.gate import Judge, Limits
+from calib.graph import Graph
 from calib.qdq import layer_names, quantise, tensors_to_measure
-from calib.ranges import METHODS
+from calib.ranges import LEVELS, METHODS
 from calib.rules import check_rules
 from calib.selection import Canvases
 from calib.sources import Sources
@@ -18,6 +19,7 @@ from calib.statistics import channel_peaks, histograms, largest
 from edge.bundle import INT8_GRAPH, Bundle
 from edge.console import console, with_progress
 from edge.inference.cpu import OpenVINOBackend
+from edge.inference.fit import PIXEL_SCALE
 from edge.manifest import Gate
 from edge.reference import record_reference
 
@@ -43,13 +45,14 @@ def add_int8(bundle: Bundle, sources: Sources, settings: Settings) -> Bundle:
     if verdict := judge.lack_of_evidence():
         return bundle.changed(gate=verdict)
     with tempfile.TemporaryDirectory(prefix="skyspot-") as folder:
-        long_side = bundle.manifest.input.long_side
         canvases = Canvases.choose(
-            sources.calibration, settings.frame_count, long_side, Path(folder)
+            sources.calibration, settings.frame_count, bundle.manifest.input, Path(folder)
         )
         peaks = channel_peaks(bundle.graph("fp32"), with_progress(canvases, "Measuring peaks"))
         graph, tensor_peaks = equalise(bundle.graph("fp32"), peaks)
         method, limits = _choose_limits(graph, tensor_peaks, canvases, settings.method)
+        if not bundle.manifest.imported:  # our own graphs' pixels fit INT8 exactly
+            limits[Graph(graph).of_type("Conv")[0].input[0]] = PIXEL_SCALE * LEVELS
         if settings.fine_tuning_steps:
             from calib.fine_tune import fine_tune
 
@@ -130,7 +133,8 @@ def describe(bundle: Bundle) -> None:
         console.print(table)
     if gate.passed:
         console.print(
-            f"INT8 passed the gate, with {gate.method} ranges and {len(gate.float_layers)} more layers in FP16."
+            "INT8 passed the gate, "
+            f"with {gate.method} ranges and {len(gate.float_layers)} more layers in FP16."
         )
     else:
         console.print(refusal(gate), style="yellow")
@@ -138,6 +142,7 @@ def describe(bundle: Bundle) -> None:
 
 def refusal(gate: Gate) -> str:
     return (
-        f"INT8 is refused: {'; '.join(gate.failures)}. Run `skyspot calibrate` on frames like those of "
+        f"INT8 is refused: {'; '.join(gate.failures)}. "
+        "Run `skyspot calibrate` on frames like those of "
         "a real flight, with objects in view, or add --fine-tune 300."
     )

@@ -34,18 +34,16 @@ def calibrate(
     from calib.gate import Limits
     from calib.ranges import METHODS
     from calib.sources import open_sources
-    from edge.bundle import load_bundle
+    from edge.bundle import check_bundle_name, load_bundle
     from edge.console import console
 
     if method not in ("auto", *METHODS):
         raise UserError(f"Unknown method '{method}'. {suggest(method, ('auto', *METHODS))}")
-    if out and out.suffix != ".skyspot":
+    check_bundle_name(out)
+    target = out or model or Path("model.skyspot")
+    if not (out or model) and target.exists():
         raise UserError(
-            f"A bundle's name ends in .skyspot. Use --out {out.with_suffix('.skyspot')}."
-        )
-    if not (out := out or model) and (out := Path("model.skyspot")).exists():
-        raise UserError(
-            f"{out} exists. Name it with --model to calibrate it, or choose another --out."
+            f"{target} exists. Name it with --model to calibrate it, or choose another --out."
         )
     if fine_tune:
         import torch  # noqa: F401  # so that a missing extra is reported before the work starts
@@ -57,7 +55,7 @@ def calibrate(
     if not gate.passed:
         raise UserError(f"{refusal(gate)} Nothing was written.")
     describe(bundle)
-    bundle.save(out)
-    console.print(f"Saved {out}")
+    bundle.save(target)
+    console.print(f"Saved {target}")
     if as_json:
         print(gate.model_dump_json())

@@ -17,13 +17,18 @@ def equalise(serialised: bytes, peaks: dict[str, Array]) -> tuple[bytes, dict[st
     graph = Graph(serialised)
     new_peaks = {name: float(each.max()) for name, each in peaks.items()}
     for source in graph.split_convolutions()[0]:
-        tensor = source.output[0]
-        if [each.op_type for each in graph.consumers[tensor]] == ["Relu"]:
-            tensor = graph.consumers[tensor][0].output[0]
+        tensor = graph.result_of(source)
         readers = graph.consumers[tensor]
         if any(each.op_type != "Conv" for each in readers) or not new_peaks[tensor] > 0:
             continue
-        depthwise = [attributes(each).get("group", 1) != 1 for each in readers]
+        groups = [attributes(each).get("group", 1) for each in readers]
+        depthwise = [count != 1 for count in groups]
+        shapes = [graph.weights[each.input[1]].shape for each in readers]
+        if any(
+            count != 1 and shape[:2] != (count, 1)
+            for count, shape in zip(groups, shapes, strict=True)
+        ):
+            continue
         # Weights have a scale for each output channel. A depthwise reader therefore absorbs any
         # gain, while a dense one pays in its own precision, so the two share the burden.
         power = 1.0 if all(depthwise) else 0.5

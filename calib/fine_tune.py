@@ -101,7 +101,8 @@ def _apply(op_type: str, inputs: list[Any], options: dict[str, Any]) -> Tensor:
                 inputs[0], options["kernel_shape"], options["strides"], options["pads"][:2]
             )
     raise UserError(
-        f"Fine-tuning does not support this model's {op_type} layers. Calibrate without --fine-tune."
+        f"Fine-tuning does not support this model's {op_type} layers. "
+        "Calibrate without --fine-tune."
     )
 
 

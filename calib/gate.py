@@ -46,7 +46,8 @@ class Judge:
         if count >= MIN_DETECTIONS:
             return None
         cause = (
-            f"the float model finds only {count} objects in the {len(self._frames)} frames to judge on, "
+            f"the float model finds only {count} objects in the {len(self._frames)} frames to "
+            "judge on, "
             f"and the comparison needs {MIN_DETECTIONS}"
         )
         return Gate(

@@ -28,6 +28,12 @@ class Graph:
     def made_by(self, tensor: str) -> str:
         return self.producer[tensor].op_type if tensor in self.producer else ""
 
+    def result_of(self, convolution: NodeProto) -> str:
+        """The tensor that an engine stores: after the ReLU, if one follows."""
+        readers = self.consumers[convolution.output[0]]
+        fused = [each.op_type for each in readers] == ["Relu"]
+        return (readers[0] if fused else convolution).output[0]
+
     def give_own_weights(self, node: NodeProto, index: int, values: Array) -> None:
         """Replace one constant input without touching other nodes that share it."""
         node.input[index] = f"{node.output[0]}/input{index}"

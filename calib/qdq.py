@@ -8,7 +8,6 @@ from onnx import NodeProto, helper
 from calib.graph import Graph
 from calib.ranges import LEVELS
 from edge.arrays import Array
-from edge.inference.fit import PIXEL_SCALE
 
 SCALE_KEEPING = ("Resize", "MaxPool", "Concat")
 MIN_SCALE = float(np.finfo(np.float16).tiny)
@@ -26,14 +25,16 @@ def quantised_inputs(graph: Graph, layers: Collection[str]) -> dict[str, list[in
     inner, heads = graph.split_convolutions()
     plan = {node.output[0]: [0] for node in inner if node.name in layers}
     trunk = graph.upstream(node.output[0] for node in heads)
-    for node in (each for each in trunk if each.op_type == "Add"):
+    for node in trunk:
+        if node.op_type != "Add" or any(
+            graph.made_by(name) in ("", "Constant") for name in node.input
+        ):
+            continue
         # One convolution flows straight into the addition, and the two become one kernel.
-        fused = [
-            index
-            for index, name in enumerate(node.input)
-            if graph.made_by(name) == "Conv" and len(graph.consumers[name]) == 1
-        ][:1]
-        if any(node.input[index] in plan for index in fused) or (
+        convolved = [i for i in (0, 1) if graph.made_by(node.input[i]) == "Conv"]
+        alone = [i for i in convolved if len(graph.consumers[node.input[i]]) == 1]
+        fused = sorted(alone, key=lambda i: node.input[i] not in plan)[:1]
+        if any(node.input[i] in plan for i in convolved) or (
             not fused and _feeds(graph, node, plan)
         ):
             plan[node.output[0]] = [index for index in (0, 1) if index not in fused]
@@ -69,14 +70,12 @@ def tensors_to_measure(serialised: bytes) -> list[str]:
 
 
 def activation_scales(graph: Graph, limits: Mapping[str, float]) -> dict[str, Array]:
-    shared = dict(limits)
-    keepers = graph.of_type(*SCALE_KEEPING)
-    for node in keepers + keepers[::-1]:
-        group = [name for name in (*node.input, *node.output) if name in shared]
-        shared |= dict.fromkeys(group, max((shared[name] for name in group), default=0))
-    # The pixels themselves fit INT8 exactly.
-    shared[graph.of_type("Conv")[0].input[0]] = PIXEL_SCALE * LEVELS
-    return {name: as_scale(limit) for name, limit in shared.items()}
+    """Tensors that meet at a scale-keeping node share their largest limit."""
+    groups = {name: {name} for name in limits}
+    for node in graph.of_type(*SCALE_KEEPING):
+        joined = set().union(*(groups.get(name, ()) for name in (*node.input, *node.output)))
+        groups |= dict.fromkeys(joined, joined)
+    return {name: as_scale(max(map(limits.__getitem__, group))) for name, group in groups.items()}
 
 
 def quantise(serialised: bytes, limits: Mapping[str, float], layers: Collection[str]) -> bytes:

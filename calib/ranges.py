@@ -1,14 +1,24 @@
 """Choosing where to clip an activation, from its histogram."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from calib.statistics import BINS, Histogram
+from edge.arrays import Array
 
+BINS = 2048
 LEVELS = 127
 PERCENTILE = 99.999
 CLIPS = np.arange(LEVELS + 1, BINS + 1, 16)  # the bins that are tried
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Counts of |value| in equal bins from zero to `peak`. Exact zeros are left out."""
+
+    counts: Array
+    peak: float
 
 
 def percentile(histogram: Histogram) -> float:

@@ -15,7 +15,8 @@ QUANTISE, RESTORE = "QuantizeLinear", "DequantizeLinear"
 def check_rules(serialised: bytes) -> None:
     if faults := broken_rules(serialised):
         raise UserError(
-            f"The INT8 graph is unsafe on a Jetson: {'; '.join(faults[:3])}. Run `skyspot calibrate` again."
+            f"The INT8 graph is unsafe on a Jetson: {'; '.join(faults[:3])}. "
+            "Run `skyspot calibrate` again."
         )
 
 

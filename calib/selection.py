@@ -10,7 +10,7 @@ from calib.sources import Frames
 from edge.arrays import Array, Frame
 from edge.console import with_progress
 from edge.errors import UserError
-from edge.inference.fit import prepare
+from edge.manifest import InputConvention
 
 POOL_FACTOR = 3
 
@@ -41,14 +41,16 @@ class Canvases:
         self._files = files
 
     @classmethod
-    def choose(cls, frames: Frames, count: int, long_side: int, folder: Path) -> "Canvases":
+    def choose(
+        cls, frames: Frames, count: int, convention: InputConvention, folder: Path
+    ) -> "Canvases":
         if len(frames) > count:
             pool = frames.spread(count * POOL_FACTOR)
             descriptors = [_describe(frame) for frame in with_progress(pool, "Choosing frames")]
             frames = pool.at(most_varied(np.array(descriptors), count)) if descriptors else pool
         files = []
         for index, frame in enumerate(with_progress(frames, "Reading frames")):
-            canvas, _ = prepare(frame, long_side)
+            canvas = convention.fit(frame.shape[:2]).canvas(frame)
             files.append(folder / "{}x{}-{}.npy".format(*canvas.shape[:2], index))
             np.save(files[-1], canvas)
         if not files:

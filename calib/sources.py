@@ -74,7 +74,8 @@ def open_sources(
         return Sources(frames, judged)
     if len(frames) < 4:
         raise UserError(
-            f"{source} has only {len(frames)} frames. Calibration needs at least 4, and likes hundreds."
+            f"{source} has only {len(frames)} frames. Calibration needs at least 4, "
+            "and likes hundreds."
         )
     # Stretches, not single frames, so that the judged ones are not near copies of the others.
     stretch = max(len(frames) // 20, 1)

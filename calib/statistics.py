@@ -1,26 +1,18 @@
 """Measuring a float graph's activations, one frame at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from calib.graph import Graph
+from calib.qdq import tensors_to_measure
+from calib.ranges import BINS, Histogram
 from edge.arrays import Array, Frame
 from edge.inference.cpu import CpuGraph
 
-BINS = 2048
 SAMPLE_STEP = 3  # every third row and column, which an odd step spreads over all phases
-
-
-@dataclass(frozen=True)
-class Histogram:
-    """Counts of |value| in equal bins from zero to `peak`. Exact zeros are left out."""
-
-    counts: Array
-    peak: float
 
 
 def _probe(
@@ -53,18 +45,8 @@ def _probe(
 def channel_peaks(serialised: bytes, canvases: Iterable[Frame]) -> dict[str, Array]:
     """The largest |value| of each channel of every feature map."""
     graph = Graph(serialised)
-    inner, heads = graph.split_convolutions()
-    trunk = graph.upstream(node.output[0] for node in inner + heads)
-    tensors = [
-        node.output[0]
-        for node in trunk
-        if node.op_type in ("Conv", "Relu", "Add", "Resize", "MaxPool", "Concat", "Transpose")
-        # A convolution's own output, before its ReLU, is never stored.
-        and not (
-            node.op_type == "Conv"
-            and [each.op_type for each in graph.consumers[node.output[0]]] == ["Relu"]
-        )
-    ]
+    results = [graph.result_of(node) for part in graph.split_convolutions() for node in part]
+    tensors = list(dict.fromkeys(results + tensors_to_measure(serialised)))
 
     def tap(tensor: str, name: str) -> list[NodeProto]:
         if graph.made_by(tensor) == "Relu":
@@ -75,8 +57,8 @@ def channel_peaks(serialised: bytes, canvases: Iterable[Frame]) -> dict[str, Arr
         ]
 
     peaks: dict[str, Array] = {}
-    for results in _probe(serialised, tensors, tap, canvases):
-        for tensor, result in zip(tensors, results, strict=True):
+    for measured in _probe(serialised, tensors, tap, canvases):
+        for tensor, result in zip(tensors, measured, strict=True):
             peaks[tensor] = np.maximum(peaks.get(tensor, 0), result)
     return peaks
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from edge.tbb import load_openvinos_tbb
+from edge.native import load_openvinos_libraries
 
 if TYPE_CHECKING:
     from edge.detections import Detections
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Detections", "Detector"]
 
-load_openvinos_tbb()  # before any module imports OpenCV
+load_openvinos_libraries()  # before any module imports OpenCV
 
 
 def __getattr__(name: str) -> Any:

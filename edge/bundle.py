@@ -73,6 +73,14 @@ class Bundle:
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
+def check_bundle_name(path: Path | None) -> None:
+    """Refuse to write a bundle over another kind of file."""
+    if path and path.suffix != ".skyspot":
+        raise UserError(
+            f"A bundle's name ends in .skyspot. Use --out {path.with_suffix('.skyspot')}."
+        )
+
+
 def load_bundle(path: Path | str | None = None) -> Bundle:
     """Read and verify a bundle; without a path, the shipped one."""
     path = SHIPPED_BUNDLE if path is None else Path(path).expanduser()

@@ -11,6 +11,7 @@ from edge.errors import UserError
 
 EXTRAS = {
     "train": ("torch", "torchvision", "timm", "safetensors", "tensorboard"),
+    "import": ("transformers",),
 }
 
 
@@ -28,7 +29,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
             raise typer.Exit
 
     registered = entry_points(group="skyspot.commands")
-    for entry in registered.select(name=wanted) or registered:
+    for entry in registered.select(name=wanted or "") or registered:
         command = entry.load()
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=entry.name)
@@ -53,6 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if error.errno is None:
             raise
         place = f"{error.filename}: " if error.filename else ""
-        message = f"{place}{os.strerror(error.errno)}. Check the path, its permissions and the free space."
+        message = (
+            f"{place}{os.strerror(error.errno)}. Check the path, "
+            "its permissions and the free space."
+        )
     print(f"Error: {message}", file=sys.stderr)
     sys.exit(2)

@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 # Markup is off because labels and paths are the user's own text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 results = Console(markup=False, highlight=False, emoji=False)
+if not results.is_terminal:
+    results.width = 400  # a file has no edge to fold tables at
 
 
 def progress_bar() -> Progress:

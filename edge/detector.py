@@ -18,10 +18,9 @@ from edge.labels import map_labels
 from edge.voting.over_time import HEARD_SHARE, RecentFrames
 from edge.voting.panel import Panel, Turn
 from edge.voting.views import parse_views
-from edge.voting.vote import MAX_VOTERS, Ballot, check_rule, vote
+from edge.voting.vote import MAX_VOTERS, Ballot, Poll, check_rule, vote_twice
 
 Model = Bundle | Path | str | None
-Poll = list[list[Ballot]]  # one frame's ballots, by model and then by view
 
 MAX_FRAMES_VOTING = 30
 
@@ -57,6 +56,7 @@ class Detector:
             for each in models
         ]
         views = parse_views(tta)
+        self.views = list(views.values())
         self.bundle, self.labels = bundles[0], _joint_labels(bundles)
         self.min_score = self.bundle.manifest.threshold if min_score is None else min_score
         self.vote, self.model_vote, self._over_time = (
@@ -73,7 +73,8 @@ class Detector:
             raise UserError(f"The lowest score must be from 0 to 1, not {self.min_score}.")
         if len(self.voter_names) > MAX_VOTERS:
             raise UserError(
-                f"{len(self.voter_names)} views × models would vote, and the limit is {MAX_VOTERS}. Use fewer."
+                f"{len(self.voter_names)} views × models would vote, "
+                f"and the limit is {MAX_VOTERS}. Use fewer."
             )
         if over_time not in (0, *range(2, MAX_FRAMES_VOTING + 1)):
             raise UserError(
@@ -81,17 +82,17 @@ class Detector:
             )
 
         voting = over_time or len(self.voter_names) > 1
-        self._panels = [
+        self.panels = [
             Panel(
                 each,
                 open_backend(each, backend, precision),
-                list(views.values()),
+                self.views,
                 self.labels,
                 index * len(views) if voting else None,
             )
             for index, each in enumerate(bundles)
         ]
-        self.backend = self._panels[0].backend
+        self.backend = self.panels[0].backend
         indices = range(len(views))
         self._rota: Iterator[Sequence[int]] = (
             cycle([[each] for each in indices]) if over_time else repeat(indices)
@@ -125,11 +126,11 @@ class Detector:
     def polls(self, frames: Iterable[Frame], min_score: float) -> Iterator[Poll]:
         """Each frame's ballots, before any vote."""
         turns = ((_checked(frame), next(self._rota)) for frame in frames)
-        feeds = _shared(turns, len(self._panels))
+        feeds = _shared(turns, len(self.panels))
         results = zip(
             *(
                 panel.ballots(feed, min_score)
-                for panel, feed in zip(self._panels, feeds, strict=True)
+                for panel, feed in zip(self.panels, feeds, strict=True)
             ),
             strict=True,
         )
@@ -143,24 +144,18 @@ class Detector:
     def count(self, poll: Poll, min_score: float) -> Detections:
         """Views vote within each model, and then the models vote."""
 
-        def level(ballots: list[Ballot], rule: str) -> Detections:
-            return vote(ballots, rule, min_score) if ballots[1:] else ballots[0].found
-
-        verdicts = [
-            Ballot(level(views, self.vote), classes=panel.classes)
-            for views, panel in zip(poll, self._panels, strict=True)
-        ]
-        return level(verdicts, self.model_vote)
+        classes = [panel.classes for panel in self.panels]
+        return vote_twice(poll, classes, self.vote, self.model_vote, min_score)
 
     def __str__(self) -> str:
         engines = " and ".join(
-            f"{each.backend.precision.upper()} on {each.backend.name}" for each in self._panels
+            f"{each.backend.precision.upper()} on {each.backend.name}" for each in self.panels
         )
         voters = f", {len(self.voter_names)} voters" * (len(self.voter_names) > 1)
         return engines + voters + f", over {self._over_time} frames" * bool(self._over_time)
 
     def close(self) -> None:
-        for panel in self._panels:
+        for panel in self.panels:
             panel.backend.close()
 
     def __enter__(self) -> "Detector":
@@ -196,7 +191,8 @@ def _joint_labels(bundles: Sequence[Bundle]) -> tuple[str, ...]:
 def _checked(frame: Frame) -> Frame:
     if not isinstance(frame, np.ndarray):
         raise UserError(
-            f"A frame must be a NumPy array, not {type(frame).__name__}. Read images with cv2.imread."
+            f"A frame must be a NumPy array, not {type(frame).__name__}. "
+            "Read images with cv2.imread."
         )
     channels = frame.shape[2] if frame.ndim == 3 else 1
     if (

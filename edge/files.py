@@ -43,3 +43,18 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("SKYSPOT_CACHE"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skyspot"
+
+
+class UniqueStems:
+    """File names for one folder that differ even where the file system ignores case."""
+
+    def __init__(self) -> None:
+        self._uses: dict[str, int] = {}
+
+    def __call__(self, wanted: str) -> str:
+        stem = wanted
+        while (key := stem.casefold()) in self._uses:
+            self._uses[key] += 1
+            stem = f"{wanted}-{self._uses[key]}"
+        self._uses[key] = 1
+        return stem

@@ -1,8 +1,10 @@
 """Frames from files, read in order and with none dropped."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
@@ -76,8 +78,29 @@ def list_footage(path: Path) -> list[Path]:
     raise UserError(f"{path} holds no image or video. Check the path.")
 
 
-def file_frames(path: Path) -> Iterator[Frame]:
-    if is_image(path):
-        yield read_image(path)
-    else:
-        yield from video_frames(path)
+class Origin(NamedTuple):
+    file: Path
+    number: int
+    shape: tuple[int, ...]
+
+
+class Footage:
+    """The frames of many files. One bad file must not cost the results of the others."""
+
+    def __init__(self, files: Iterable[Path], on_video: Callable[[], None]) -> None:
+        self._files, self._on_video = files, on_video
+        self.origins: deque[Origin] = deque()
+        self.failures: list[str] = []
+
+    def __iter__(self) -> Iterator[Frame]:
+        for file in self._files:
+            try:
+                if not is_image(file):
+                    self._on_video()
+                for number, frame in enumerate(
+                    [read_image(file)] if is_image(file) else video_frames(file)
+                ):
+                    self.origins.append(Origin(file, number, frame.shape))
+                    yield frame
+            except UserError as error:
+                self.failures.append(str(error))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, version_converter
 
 from edge.errors import UserError
 
@@ -13,6 +13,9 @@ HALF_QDQ_OPSET = 19  # the first that allows FP16 scales
 def to_half(graph_bytes: bytes) -> bytes:
     """The same graph with FP16 weights and arithmetic, and FP32 outputs."""
     model = onnx.load_from_string(graph_bytes)
+    if any(node.op_type == "QuantizeLinear" for node in model.graph.node):
+        model = version_converter.convert_version(model, HALF_QDQ_OPSET)
+        model.ir_version = max(model.ir_version, 9)
     graph = model.graph
     # ONNX fixes the type of Resize's scales.
     exempt = {name for node in graph.node if node.op_type == "Resize" for name in node.input[1:]}
@@ -29,6 +32,8 @@ def to_half(graph_bytes: bytes) -> bytes:
                 attribute.i = TensorProto.FLOAT16
     for tensor in (each for each in tensors if each.data_type == TensorProto.FLOAT):
         values = numpy_helper.to_array(tensor)
+        # Attention masks use the largest float to stand for infinity.
+        values = np.where(np.abs(values) > 1e30, np.sign(values) * HALF_MAX, values)
         if np.abs(values).max(initial=0) > HALF_MAX:
             raise UserError(
                 f"FP16 cannot hold the weights '{tensor.name}'. Use FP32, or train the model again."
@@ -45,21 +50,4 @@ def to_half(graph_bytes: bytes) -> bytes:
         helper.make_node("Cast", [f"{name}_half"], [name], to=TensorProto.FLOAT) for name in floats
     )
     del graph.value_info[:]
-    if any(node.op_type == "QuantizeLinear" for node in graph.node):
-        _raise_opset(model)
     return model.SerializeToString()
-
-
-def _raise_opset(model: onnx.ModelProto) -> None:
-    # Of the operators that we export, only ReduceMax changed: its axes became an input.
-    for node in model.graph.node:
-        for axes in [
-            each for each in node.attribute if node.op_type == "ReduceMax" and each.name == "axes"
-        ]:
-            node.input.append(f"{node.output[0]}_axes")
-            model.graph.initializer.append(
-                numpy_helper.from_array(np.array(axes.ints, np.int64), node.input[1])
-            )
-            node.attribute.remove(axes)
-    model.opset_import[0].version = HALF_QDQ_OPSET
-    model.ir_version = max(model.ir_version, 9)

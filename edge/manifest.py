@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from edge.inference.fit import PLAIN, TOP_LEFT, Fit, Placement, Shape, View, input_shape
 from edge.inference.grid import Level
 
 FORMAT = 1
@@ -19,7 +20,24 @@ class _Frozen(BaseModel):
 class InputConvention(_Frozen):
     long_side: int = Field(ge=64, le=8192)
     layout: Literal["uint8 NHWC BGR"] = "uint8 NHWC BGR"
-    padding: Literal["128 at the right and bottom"] = "128 at the right and bottom"
+    fixed: Shape | None = None  # an imported graph takes one shape only
+    placement: Placement = TOP_LEFT
+
+    def shape_for(self, frame: Shape, zoom: float = 1.0) -> Shape:
+        return self.fixed or input_shape(frame, round(self.long_side * zoom))
+
+    def fit(self, frame: Shape, view: View = PLAIN, shape: Shape | None = None) -> Fit:
+        return Fit(
+            frame, shape or self.shape_for(view.shape(frame), view.zoom), view, self.placement
+        )
+
+
+class Imported(_Frozen):
+    """A graph from another tool. It has no levels, and its offsets are whole boxes."""
+
+    family: str
+    rows: int = Field(gt=0)
+    suppression: float = Field(gt=0, le=1)  # the IoU of its library's NMS; 1 for none
 
 
 class Gate(_Frozen):
@@ -43,7 +61,8 @@ class Manifest(_Frozen):
     format: int = FORMAT
     labels: tuple[str, ...] = Field(min_length=1)
     input: InputConvention
-    levels: tuple[Level, ...] = Field(min_length=1)
+    levels: tuple[Level, ...] = ()
+    imported: Imported | None = None
     threshold: float = Field(gt=0, lt=1)
     terms: tuple[str, ...] = ()
     accuracy: Figures = {}  # COCO figures of the float network on its validation data

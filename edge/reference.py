@@ -1,6 +1,7 @@
 """A bundle's reference outputs, which an engine must reproduce before it is used."""
 
 import io
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -11,8 +12,8 @@ from edge.bundle import Bundle
 from edge.errors import UserError
 from edge.inference.backend import Backend
 from edge.inference.decode import Candidates, select
-from edge.inference.fit import PLAIN, Shape, input_shape
-from edge.manifest import Precision
+from edge.inference.fit import PLAIN, ZOOMS, Shape, View
+from edge.manifest import InputConvention, Precision
 
 PICTURE = "reference.png"
 ASPECTS = ((9, 21), (9, 16), (10, 16), (2, 3), (3, 4), (1, 1), (4, 3), (16, 9))  # height, width
@@ -35,16 +36,16 @@ TOLERANCES: dict[Precision, Tolerance] = {
 }
 
 
-def reference_shapes(long_side: int) -> list[Shape]:
+def reference_shapes(convention: InputConvention, zooms: Sequence[float] = ZOOMS) -> list[Shape]:
     """The input shapes that have reference outputs, and so can have engines; smallest first."""
-    return sorted(
-        {input_shape(each, long_side) for each in ASPECTS}, key=lambda s: (s[0] * s[1], s)
-    )
+    shapes = {convention.shape_for(aspect, zoom) for aspect in ASPECTS for zoom in zooms}
+    return sorted(shapes, key=lambda each: (each[0] * each[1], each))
 
 
-def shapes_holding(frame: Shape, long_side: int) -> list[Shape]:
-    height, width = input_shape(frame, long_side)
-    return [each for each in reference_shapes(long_side) if each[0] >= height and each[1] >= width]
+def shapes_holding(frame: Shape, view: View, convention: InputConvention) -> list[Shape]:
+    height, width = convention.fit(frame, view).input
+    shapes = reference_shapes(convention, [view.zoom])
+    return [each for each in shapes if each[0] >= height and each[1] >= width]
 
 
 def _file_name(precision: Precision) -> str:
@@ -60,13 +61,13 @@ def reference_frame(bundle: Bundle, shape: Shape) -> Frame:
 
 
 def _candidates(bundle: Bundle, backend: Backend, shape: Shape) -> Candidates:
-    ((outputs, _),) = backend.run([(reference_frame(bundle, shape), PLAIN)])
+    ((outputs, _),) = backend.run([(reference_frame(bundle, shape), PLAIN)], shape)
     return select(outputs, 0)
 
 
 def record_reference(bundle: Bundle, backend: Backend) -> Bundle:
     arrays: dict[str, Array] = {}
-    for shape in reference_shapes(bundle.manifest.input.long_side):
+    for shape in reference_shapes(bundle.manifest.input):
         found = _candidates(bundle, backend, shape)
         best = np.argsort(-found.logits.max(axis=1), kind="stable")[:COMPARED_CELLS]
         arrays |= {
@@ -98,6 +99,7 @@ def check_reference(bundle: Bundle, backend: Backend, shape: Shape) -> None:
                 )
     if faults:
         raise UserError(
-            f"The {backend.precision.upper()} engine is refused, as it does not reproduce the model's "
+            f"The {backend.precision.upper()} engine is refused, "
+            "as it does not reproduce the model's "
             f"reference outputs: {'; '.join(faults)}. Try another --precision or TensorRT version."
         )

@@ -8,7 +8,7 @@ from edge.arrays import Frame
 from edge.bundle import Bundle
 from edge.errors import UserError, suggest
 from edge.inference.decode import Outputs
-from edge.inference.fit import Fit, View
+from edge.inference.fit import Fit, Shape, View
 from edge.manifest import Precision
 from edge.tensorrt.libraries import is_jetson, tensorrt_is_usable
 
@@ -19,8 +19,13 @@ class Backend(Protocol):
     name: str
     precision: Precision
 
-    def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
-        """The outputs for each job, in order. They are valid until the next are asked for."""
+    def run(
+        self, jobs: Iterable[tuple[Frame, View]], shape: Shape | None = None
+    ) -> Iterator[tuple[Outputs, Fit]]:
+        """The outputs for each job, in order. They are valid until the next are asked for.
+
+        `shape` sets the input shape, where each frame would otherwise choose its own.
+        """
 
     def close(self) -> None: ...
 

@@ -9,9 +9,9 @@ from edge.arrays import Frame
 from edge.bundle import Bundle
 from edge.errors import UserError
 from edge.inference.decode import Outputs
-from edge.inference.fit import Fit, Shape, View, input_shape
+from edge.inference.fit import Fit, Shape, View
 from edge.manifest import Precision
-from edge.tbb import load_openvinos_tbb
+from edge.native import load_openvinos_libraries
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_SHAPES = 6
@@ -19,7 +19,7 @@ KEPT_SHAPES = 6
 
 @cache
 def _core() -> Any:
-    if not load_openvinos_tbb():
+    if not load_openvinos_libraries():
         raise UserError(
             "OpenCV has loaded a TBB that is too old for OpenVINO. Import edge before cv2."
         )
@@ -90,13 +90,13 @@ class OpenVINOBackend:
             "CPU", "OPTIMIZATION_CAPABILITIES"
         )
         self._graph = CpuGraph(graph, native_half)
-        self._long_side = bundle.manifest.input.long_side
+        self._convention = bundle.manifest.input
 
-    def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
+    def run(
+        self, jobs: Iterable[tuple[Frame, View]], shape: Shape | None = None
+    ) -> Iterator[tuple[Outputs, Fit]]:
         for frame, view in jobs:
-            fit = Fit(
-                frame.shape[:2], input_shape(view.shape(frame.shape[:2]), self._long_side), view
-            )
+            fit = self._convention.fit(frame.shape[:2], view, shape)
             request = self._graph.request(fit.input)
             fit.paint(frame, request.canvas)
             yield request.run(), fit

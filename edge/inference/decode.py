@@ -17,6 +17,7 @@ Outputs = Mapping[str, Array]
 MAX_CELLS = 3840  # TensorRT's TopK limit, kept on every back end so that they agree
 MERGE_IOU = 0.55
 EVALUATION_SCORE = 0.01
+BOX_UNIT = 32  # imported graphs give boxes in this many pixels, so one tolerance suits all offsets
 
 
 class Candidates(NamedTuple):
@@ -67,24 +68,43 @@ def decode_boxes(grid: Grid, cells: Array, offsets: Array) -> Array:
 
 def decode(outputs: Outputs, grid: Grid, fit: Fit, min_score: float) -> Detections:
     """Merge the cells that see one object, and return the objects in frame pixels."""
+    cells, offsets, scores, class_ids = _ranked(outputs, min_score)
+    return _in_frame(
+        merge_duplicates(Detections(decode_boxes(grid, cells, offsets), scores, class_ids)), fit
+    )
+
+
+def decode_imported(outputs: Outputs, suppression: float, fit: Fit, min_score: float) -> Detections:
+    """Plain suppression with no averaging, as the model's own library does it."""
+    _, boxes, scores, class_ids = _ranked(outputs, min_score)
+    found = Detections(boxes * BOX_UNIT, scores, class_ids)
+    return _in_frame(found[_leaders(found, suppression) == np.arange(len(found))], fit)
+
+
+def _ranked(outputs: Outputs, min_score: float) -> tuple[Array, Array, Array, Array]:
+    """The cell, offsets, score and class of each score that is high enough, best first."""
     cells, logits, offsets = select(outputs, min_score)
-    if not len(cells):
-        return Detections.empty()
     rows, class_ids = np.nonzero(logits >= logit(min_score))
     scores = 1 / (1 + np.exp(-logits[rows, class_ids]))
     order = np.argsort(-scores, kind="stable")[: 2 * MAX_CELLS]
-    rows, class_ids, scores = rows[order], class_ids[order], scores[order]
-    boxes = decode_boxes(grid, cells[rows], offsets.take(rows, axis=0))
-    found = merge_duplicates(Detections(boxes, scores, class_ids.astype(np.int32)))
+    rows = rows[order]
+    return cells[rows], offsets.take(rows, axis=0), scores[order], class_ids[order].astype(np.int32)
+
+
+def _in_frame(found: Detections, fit: Fit) -> Detections:
     found = Detections(fit.to_frame(found.xyxy), found.scores, found.class_ids)
     return found[np.flatnonzero(areas(found.xyxy) > 0)[:MAX_DETECTIONS]]
 
 
+def _leaders(found: Detections, min_iou: float) -> Array:
+    better, worse, _ = overlapping_pairs(found.xyxy, min_iou)
+    alike = found.class_ids[better] == found.class_ids[worse]
+    return greedy_leaders(len(found), better[alike], worse[alike])
+
+
 def merge_duplicates(found: Detections) -> Detections:
     """Greedy suppression within each class; a survivor moves to the mean of those it absorbs."""
-    better, worse, _ = overlapping_pairs(found.xyxy, MERGE_IOU)
-    alike = found.class_ids[better] == found.class_ids[worse]
-    leaders = greedy_leaders(len(found), better[alike], worse[alike])
+    leaders = _leaders(found, MERGE_IOU)
     kept = np.flatnonzero(leaders == np.arange(len(found)))
     merged = group_means(found.xyxy, leaders, found.scores**2)[kept]
     return Detections(merged, found.scores[kept], found.class_ids[kept])

@@ -40,7 +40,7 @@ def make_grid(levels: tuple[Level, ...], shape: Shape) -> Grid:
     for level in levels:
         rows, columns = (-(-side // level.stride) for side in shape)
         split = level.split
-        index = np.arange(rows * columns * split**2).reshape(rows, columns, split, split)
+        index: Array = np.arange(rows * columns * split**2).reshape(rows, columns, split, split)
         index = index.transpose(0, 2, 1, 3).reshape(rows * split, columns * split)
         points = np.empty((index.size, 2), np.float32)
         points[index, 1], points[index, 0] = (np.indices(index.shape) + 0.5) * level.cell

@@ -147,7 +147,8 @@ def _fill_plot(painter: Painter, kind: str, low: Array, high: Array) -> list[tup
             (label, draw_vehicle(painter, label, place, facing / np.linalg.norm(facing)))
         )
     objects += [
-        ("pedestrian", draw_person(painter, place)) for place in places(random.integers(1, 6), 1.5)
+        ("pedestrian", draw_person(painter, place))
+        for place in places(int(random.integers(1, 6)), 1.5)
     ]
     for place in places({"wood": 60, "grass": 10}.get(kind, 2), 2.6):
         draw_tree(painter, place)

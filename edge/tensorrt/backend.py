@@ -10,7 +10,7 @@ from edge.arrays import Frame
 from edge.bundle import SHIPPED_BUNDLE, Bundle
 from edge.errors import UserError
 from edge.inference.decode import Outputs
-from edge.inference.fit import Fit, Shape, View
+from edge.inference.fit import PLAIN, Fit, Shape, View
 from edge.manifest import Precision
 from edge.reference import shapes_holding
 from edge.tensorrt.cache import Engine, EngineKey, load_engine
@@ -27,7 +27,7 @@ class TensorRTBackend:
         self.trt = load("tensorrt")
         self.gpu = Gpu()
         self._sessions: dict[Shape, Session] = {}
-        self._shape_for: dict[Shape, Shape] = {}
+        self._shape_for: dict[tuple[Shape, View], Shape] = {}
         # The CUDA thread holds these, so that their memory is never freed by another.
         self._in_flight: dict[int, Slot] = {}
         self._close = weakref.finalize(self, _release, self.gpu, self._sessions, self._in_flight)
@@ -49,9 +49,9 @@ class TensorRTBackend:
         self._shape_for.clear()
         self.gpu.call(replace)
 
-    def _find_shape(self, frame: Shape) -> Shape:
+    def _find_shape(self, frame: Shape, view: View) -> Shape:
         causes = []
-        for shape in shapes_holding(frame, self._bundle.manifest.input.long_side):
+        for shape in shapes_holding(frame, view, self._bundle.manifest.input):
             try:
                 if shape not in self._sessions:
                     self.load(shape)
@@ -62,19 +62,23 @@ class TensorRTBackend:
             "" if self._bundle.path in (None, SHIPPED_BUNDLE) else f" --model {self._bundle.path}"
         )
         raise UserError(
-            f"There is no {self.precision.upper()} engine for {frame[1]}×{frame[0]} frames: {causes[0]}. "
+            f"There is no {self.precision.upper()} engine for {frame[1]}×{frame[0]} frames: "
+            f"{causes[0]}. "
             f"Run: skyspot build{model} --precision {self.precision} --frame {frame[1]}x{frame[0]}"
+            + (", with the same --tta" if view != PLAIN else "")
         )
 
-    def run(self, jobs: Iterable[tuple[Frame, View]]) -> Iterator[tuple[Outputs, Fit]]:
+    def run(
+        self, jobs: Iterable[tuple[Frame, View]], shape: Shape | None = None
+    ) -> Iterator[tuple[Outputs, Fit]]:
         pending: deque[tuple[int, Fit]] = deque()
         try:
             for frame, view in jobs:
-                seen = view.shape(frame.shape[:2])
-                if seen not in self._shape_for:
-                    shape = self._find_shape(seen)
-                    self._shape_for[seen] = shape
-                fit = Fit(frame.shape[:2], self._shape_for[seen], view)
+                key = frame.shape[:2], view
+                if shape is None and key not in self._shape_for:
+                    found = self._find_shape(*key)
+                    self._shape_for[key] = found
+                fit = self._bundle.manifest.input.fit(*key, shape or self._shape_for[key])
                 pending.append((self.gpu.call(partial(self._start, frame, fit)), fit))
                 if len(pending) > 1:
                     yield self.gpu.call(partial(self._finish, *pending.popleft()))

@@ -74,6 +74,7 @@ def load_engine(key: EngineKey) -> Engine:
     for name, value in asdict(key).items():
         if stored.get(name) != value:
             raise UserError(
-                f"{key.path} is stale, as it was built for {name} {stored.get(name)} and this is {value}"
+                f"{key.path} is stale, "
+                f"as it was built for {name} {stored.get(name)} and this is {value}"
             )
     return engine

@@ -12,12 +12,15 @@ __device__ inline float neighbours(int index, int from, int to, int* first, int*
 extern "C" __global__ void fit(
     const unsigned char* frame, const unsigned char* tones, unsigned char* input,
     int frame_width, int channels, int left, int top, int width, int height,
-    int columns, int rows, int input_width, int input_height, int mirror, int flip, int padding) {
+    int first_column, int first_row, int columns, int rows,
+    int input_width, int input_height, int mirror, int flip, int padding) {
     int x = blockIdx.x * blockDim.x + threadIdx.x;
     int y = blockIdx.y * blockDim.y + threadIdx.y;
     if (x >= input_width || y >= input_height) return;
     unsigned char* pixel = input + (y * input_width + x) * 3;
-    if (x >= columns || y >= rows) {
+    x -= first_column;
+    y -= first_row;
+    if (x < 0 || y < 0 || x >= columns || y >= rows) {
         pixel[0] = pixel[1] = pixel[2] = padding;
         return;
     }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge.errors import UserError
-from edge.inference.fit import PIXEL_CENTRE, Fit
+from edge.inference.fit import Fit
 from edge.tensorrt.libraries import load
 
 SOURCE = Path(__file__).with_name("fit.cu").read_text(encoding="utf-8")
@@ -15,7 +15,7 @@ BLOCK = (32, 8, 1)
 
 
 def compile_kernel() -> bytes:
-    """A cubin for the current context's GPU. It is stored with the engine, so flights need no nvcc."""
+    """A cubin for this GPU. It is stored with the engine, so flights need no nvcc."""
     # JetPack installs nvcc without putting it on PATH.
     nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     if nvcc is None:
@@ -37,18 +37,18 @@ class FitKernel:
         self._cuda = cuda
         self._module = cuda.module_from_buffer(cubin)
         self._function = self._module.get_function("fit")
-        self._function.prepare("PPP" + "i" * 13)
+        self._function.prepare("PPP" + "i" * 15)
         self._tables: dict[bytes, Any] = {}
 
     def launch(self, fit: Fit, frame: int, channels: int, target: int, stream: Any) -> None:
-        view, (rows, columns), (height, width) = fit.view, fit.content, fit.input
+        view, (height, width) = fit.view, fit.input
         if view.tones and view.tones not in self._tables:
             self._tables[view.tones] = self._cuda.mem_alloc(len(view.tones))
             self._cuda.memcpy_htod(self._tables[view.tones], np.frombuffer(view.tones, np.uint8))
         tones = int(self._tables[view.tones]) if view.tones else 0
         grid = -(-width // BLOCK[0]), -(-height // BLOCK[1])
         source = fit.frame[1], channels, *view.region(fit.frame)
-        place = columns, rows, width, height, int(view.mirror), int(view.flip), PIXEL_CENTRE
+        place = *fit.content, width, height, int(view.mirror), int(view.flip), fit.placement.padding
         self._function.prepared_async_call(
             grid, BLOCK, stream, frame, tones, target, *source, *place
         )

@@ -24,7 +24,10 @@ def load(name: str) -> Any:
     except ImportError as error:
         remedy = "pip install '.[tensorrt]'"
         if is_jetson():
-            remedy = "pip install '.[jetson]' in a venv made with --system-site-packages from JetPack's Python"
+            remedy = (
+                "pip install '.[jetson]' in a venv made with --system-site-packages from "
+                "JetPack's Python"
+            )
         raise UserError(
             f"Cannot import {name} ({error}). In Skyspot's folder, run {remedy}."
         ) from None

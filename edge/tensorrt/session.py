@@ -44,7 +44,7 @@ class Slot:
             self._pixels = cuda.pagelocked_empty(frame.size, np.uint8, mem_flags=flags)
             self._on_device = (
                 self._pixels.base.get_device_pointer() if mapped else cuda.mem_alloc(frame.size)
-            )  # type: ignore[union-attr]
+            )
         staged = self._pixels[: frame.size]
         np.copyto(staged.reshape(frame.shape), frame)
         if not mapped:

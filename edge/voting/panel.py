@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from edge.arrays import Frame
+from edge.boxes import areas
 from edge.bundle import Bundle
 from edge.inference.backend import Backend
-from edge.inference.decode import decode, merge_duplicates
+from edge.inference.decode import decode, decode_imported, merge_duplicates
 from edge.inference.fit import Shape, View
 from edge.inference.grid import make_grid
 from edge.labels import map_labels
@@ -46,18 +47,19 @@ class Panel:
                     asked.append((frame.shape[:2], index, index == indices[-1]))
                     yield self._views[index].apply(frame), self._views[index].view
 
-        cast = []
+        cast, manifest = [], self.bundle.manifest
         for outputs, fit in self.backend.run(jobs()):
             shape, index, is_last = asked.popleft()
             technique = self._views[index]
-            found = decode(
-                outputs, make_grid(self.bundle.manifest.levels, fit.input), fit, min_score
-            )
+            if manifest.imported:
+                found = decode_imported(outputs, manifest.imported.suppression, fit, min_score)
+            else:
+                found = decode(outputs, make_grid(manifest.levels, fit.input), fit, min_score)
             if self._mapping:  # two of its classes may be one of the ensemble's
                 found = merge_duplicates(found.relabelled(self._mapping))
             if technique.warp:
                 found = replace(found, xyxy=technique.restore(found.xyxy, shape))
-                found = found[(found.xyxy[:, 2:] > found.xyxy[:, :2]).all(axis=1)]
+                found = found[areas(found.xyxy) > 0]
             if self._first_voter is None:
                 cast.append(Ballot(found))
             else:

@@ -1,4 +1,4 @@
-"""The augmentations of the ensemble paper's Table 1, under the names that its code uses."""
+"""The augmentations of the ensemble paper's Table 1, by its code's names, and two of our own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -138,6 +138,8 @@ TECHNIQUES: dict[str, Technique] = {
     "hflip": Technique(View(mirror=True)),
     "vflip": Technique(View(flip=True)),
     "hvflip": Technique(View(mirror=True, flip=True)),
+    "smaller": Technique(View(zoom=0.8)),
+    "hflipLarger": Technique(View(mirror=True, zoom=1.2)),
     "rotation10": _rotation(10),
     "rotation90": _rotation(90),
     "rotation180": Technique(View(mirror=True, flip=True)),

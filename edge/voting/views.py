@@ -10,7 +10,7 @@ from edge.voting.techniques import TECHNIQUES, Technique
 PRESETS = {
     "flip": ("none", "hflip"),
     "colour": ("raiseBlue", "raiseGreen", "raiseRed", "raiseHue", "raiseSatu"),
-    "light": ("none", "hflip"),
+    "light": ("smaller", "hflipLarger"),
 }
 ALIASES = {"color": "colour", "tiles": "tiles2"}
 TILE_OVERLAP = 0.2

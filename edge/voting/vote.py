@@ -25,6 +25,9 @@ class Ballot(NamedTuple):
     classes: Array | None = None  # for each class, whether the voter knows it
 
 
+Poll = list[list[Ballot]]  # one frame's ballots, by model and then by view
+
+
 def check_rule(rule: str) -> str:
     if rule.strip().lower() not in RULES:
         raise UserError(f"Unknown voting rule '{rule}'. {suggest(rule, RULES)}")
@@ -73,7 +76,7 @@ def group_boxes(ballots: Sequence[Ballot], min_iou: float = SAME_OBJECT_IOU) -> 
         (boxes.class_ids[better] == boxes.class_ids[worse]) & (voter[better] != voter[worse])
     )
     better, worse = better[rivals], worse[rivals]
-    # Two boxes pair only if each is the other's best match in its ballot, which keeps a crowd apart.
+    # Two boxes pair only if each is the other's best match there. That keeps crowds apart.
     merit = overlap[rivals].astype(float) - 1e-13 * (better + worse)
     slots = better * len(ballots) + voter[worse], worse * len(ballots) + voter[better]
     best = np.zeros(len(boxes) * len(ballots))
@@ -139,3 +142,18 @@ def best_first(found: Detections, min_score: float = 0.0) -> Detections:
 def vote(ballots: Sequence[Ballot], rule: str, floor: float = 0.0) -> Detections:
     """Affirmative needs one vote, consensus more than half, and unanimous all."""
     return best_first(tally(group_boxes(ballots), ballots, rule, floor))
+
+
+def vote_twice(
+    poll: Poll, classes: Sequence[Array], view_rule: str, model_rule: str, floor: float
+) -> Detections:
+    """Views vote within each model, and then the models vote, each on the `classes` it knows."""
+
+    def level(ballots: list[Ballot], rule: str) -> Detections:
+        return vote(ballots, rule, floor) if ballots[1:] else ballots[0].found
+
+    verdicts = [
+        Ballot(level(views, view_rule), classes=known)
+        for views, known in zip(poll, classes, strict=True)
+    ]
+    return level(verdicts, model_rule)
