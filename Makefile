@@ -27,5 +27,5 @@ lint: .venv/.ready
 
 .venv/.ready: pyproject.toml setup.py constraints.txt
 	$(VENV) .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[train,dev]'
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[train,import,dev]'
 	touch $@

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edge.commands.options import Model, PrecisionOption
+from edge.commands.options import Model, PrecisionOption, Tta
 from edge.errors import UserError
 from trainer.commands.train import DEFAULT_RUN
 
@@ -27,16 +27,14 @@ def export(
     """Make a bundle from a checkpoint, with INT8 by default."""
     from calib.calibrate import Settings, add_int8, describe
     from calib.sources import open_sources
+    from edge.bundle import check_bundle_name
     from edge.console import console
     from export.to_onnx import float_bundle
     from trainer.checkpoint import load_checkpoint
 
     if engine not in (None, "fp16", "int8"):
         raise UserError(f"--engine must be fp16 or int8, not '{engine}'.")
-    if out and out.suffix != ".skyspot":
-        raise UserError(
-            f"A bundle's name ends in .skyspot. Use --out {out.with_suffix('.skyspot')}."
-        )
+    check_bundle_name(out)
     loaded = load_checkpoint(checkpoint)
     folder = checkpoint if checkpoint.is_dir() else checkpoint.parent
     out = out or folder / "model.skyspot"
@@ -69,6 +67,7 @@ def build(
         list[str] | None,
         Option(help=f"The camera's WIDTHxHEIGHT ({DEFAULT_FRAME}). Repeat for more."),
     ] = None,
+    tta: Tta = None,
     workspace: Annotated[int, Option(min=16, help="The builder's scratch memory, in MiB.")] = 1024,
     top_k: Annotated[bool, Option(help="Choose the best cells on the GPU.")] = True,
     force: Annotated[
@@ -80,7 +79,7 @@ def build(
     from edge.console import console
     from edge.tensorrt.libraries import is_jetson, tensorrt_is_usable
 
-    shapes = [_frame_shape(each) for each in frame or [DEFAULT_FRAME]]
+    shapes = [parse_shape(each) for each in frame or [DEFAULT_FRAME]]
     bundle = load_bundle(model)
     if precision is None and not is_jetson() and not tensorrt_is_usable():
         console.print(
@@ -93,11 +92,11 @@ def build(
         bundle,
         bundle.choose_precision(precision, "fp16"),
         shapes,
-        BuildOptions(workspace, top_k, force),
+        BuildOptions(workspace, top_k, force, tta),
     )
 
 
-def _frame_shape(text: str) -> tuple[int, int]:
+def parse_shape(text: str) -> tuple[int, int]:
     if not (found := re.fullmatch(r"\s*([1-9]\d*)\s*[xX×]\s*([1-9]\d*)\s*", text)):
-        raise UserError(f"--frame must be WIDTHxHEIGHT, such as {DEFAULT_FRAME}, not '{text}'.")
+        raise UserError(f"A size must be WIDTHxHEIGHT, such as {DEFAULT_FRAME}, not '{text}'.")
     return int(found[2]), int(found[1])

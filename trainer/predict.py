@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from edge.arrays import Frame
 from edge.detections import Detections
 from edge.inference.decode import EVALUATION_SCORE, decode
-from edge.inference.fit import prepare
+from edge.inference.fit import Fit, input_shape
 from edge.inference.grid import make_grid
 from trainer.models.build import normalise
 from trainer.models.head import Prediction
@@ -31,8 +31,8 @@ def predict(
     hardware: Hardware,
     min_score: float = EVALUATION_SCORE,
 ) -> Detections:
-    canvas, fit = prepare(frame, spec.size)
+    fit = Fit(frame.shape[:2], input_shape(frame.shape[:2], spec.size))
     with hardware.autocast():
-        result = network(normalise(torch.from_numpy(canvas)[None].to(hardware.device)))
+        result = network(normalise(torch.from_numpy(fit.canvas(frame))[None].to(hardware.device)))
     outputs = {name: each.float().cpu().numpy() for name, each in named_outputs(result).items()}
     return decode(outputs, make_grid(spec.levels, fit.input), fit, min_score)

@@ -16,6 +16,7 @@ from edge.reference import check_reference, shapes_holding
 from edge.tensorrt.backend import TensorRTBackend
 from edge.tensorrt.cache import Engine, store_engine
 from edge.tensorrt.kernel import compile_kernel
+from edge.voting.views import parse_views
 from export.engine.graph import engine_graph
 from export.engine.plan import build_plan, check_version, is_strongly_typed
 
@@ -25,13 +26,18 @@ class BuildOptions:
     workspace_mib: int = 1024  # a Jetson's CPU and GPU share their memory
     top_k: bool = True
     force: bool = False
+    tta: str | None = None
 
 
 def build_engines(
     bundle: Bundle, precision: Precision, frames: Sequence[Shape], options: BuildOptions
 ) -> None:
-    long_side = bundle.manifest.input.long_side
-    for shape in dict.fromkeys(shapes_holding(frame, long_side)[0] for frame in frames):
+    seen = [
+        (each.warp(frame)[1] if each.warp else frame, each.view)
+        for frame in frames
+        for each in parse_views(options.tta).values()
+    ]
+    for shape in dict.fromkeys(shapes_holding(*each, bundle.manifest.input)[0] for each in seen):
         with closing(TensorRTBackend(bundle, precision)) as backend:
             name = f"{precision.upper()} engine for {shape[1]}×{shape[0]}"
             if not options.force:

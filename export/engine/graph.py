@@ -22,12 +22,16 @@ def engine_graph(
     manifest = bundle.manifest
     if precision != "fp32" and not manifest.peak_activation * HEADROOM <= HALF_MAX:
         raise UserError(
-            f"This model's activations reach {manifest.peak_activation:.0f}, too near FP16's limit of "
+            f"This model's activations reach {manifest.peak_activation:.0f}, "
+            "too near FP16's limit of "
             f"{HALF_MAX:.0f}. Use --precision fp32, or train it again with more --weight-decay."
         )
     model = onnx.load_from_string(bundle.graph(precision))
     graph = model.graph
-    counts = [each.size for each in make_grid(manifest.levels, shape).index_maps]
+    if manifest.imported:
+        counts = [manifest.imported.rows]
+    else:
+        counts = [each.size for each in make_grid(manifest.levels, shape).index_maps]
     classes = len(manifest.labels)
     # A network that enhances its candidates gives all levels as one.
     counts = counts if len(graph.output) > 2 else [sum(counts)]

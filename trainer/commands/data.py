@@ -1,18 +1,22 @@
-"""`skyspot data check` and `skyspot data convert`."""
+"""`skyspot data`: check, convert and pack."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from edge.commands.options import AsJson
 from edge.errors import UserError, suggest
 
+if TYPE_CHECKING:
+    from trainer.data.dataset import Dataset
+
 app = Typer(help="Check and convert datasets.", no_args_is_help=True)
 
 DatasetPath = Annotated[Path, Argument(help="A VisDrone, COCO, YOLO, VOC or AU-AIR dataset.")]
+NewFolder = Annotated[Path, Argument(help="A new folder, outside the dataset.")]
 
 
 @app.command()
@@ -35,7 +39,8 @@ def check(
         return
     print(
         f"{data.format}: {summary['images']} images, {summary['boxes']} boxes (at most "
-        f"{summary['most_boxes_in_an_image']} in one image), {summary['ignored_regions']} ignored regions.\n"
+        f"{summary['most_boxes_in_an_image']} in one image), "
+        f"{summary['ignored_regions']} ignored regions.\n"
     )
     tables = {
         "splits": ("Splits", "split", "images"),
@@ -56,28 +61,16 @@ def check(
 @app.command()
 def convert(
     dataset: DatasetPath,
-    out: Annotated[Path, Argument(help="A new folder, outside the dataset.")],
+    out: NewFolder,
     to: Annotated[str, Option(help="coco, yolo or visdrone.")],
 ) -> None:
     """Write a dataset in another format, with a validation split. The input is not touched."""
     from edge.console import console
     from trainer.data import convert as writers
-    from trainer.data.audit import warn_of_problems, without_broken_images
-    from trainer.data.dataset import UNSPLIT
-    from trainer.data.load import load_dataset
-    from trainer.data.split import training_splits
 
     if to.lower() not in writers.WRITERS:
         raise UserError(f"Cannot write the format '{to}'. {suggest(to, writers.WRITERS)}")
-    if out.resolve().is_relative_to(dataset.resolve()):
-        raise UserError(f"{out} is inside the dataset. Choose a folder outside it.")
-    data = without_broken_images(load_dataset(dataset))
-    warn_of_problems(data)
-    if {"train", UNSPLIT} & set(data.splits):
-        others = {name: split for name, split in data.splits.items() if name != UNSPLIT}
-        data = replace(
-            data, splits=others | dict(zip(("train", "val"), training_splits(data), strict=True))
-        )
+    data = _ready_to_write(dataset, out)
     writers.convert(data, to.lower(), out)
     regions = sum(len(sample.ignored) + len(sample.others) for sample in data.samples)
     if regions and to.lower() == "yolo":
@@ -85,3 +78,41 @@ def convert(
             f"YOLO's format cannot hold ignored regions, so {regions} are left out.", style="yellow"
         )
     console.print(f"Wrote {len(data.samples)} images to {out}")
+
+
+@app.command()
+def pack(
+    dataset: DatasetPath,
+    out: NewFolder,
+    long_side: Annotated[
+        int, Option(min=64, max=16383, help="Larger images shrink to this.")
+    ] = 1360,
+    quality: Annotated[int, Option(min=1, max=100, help="WebP quality.")] = 65,
+    shard_mib: Annotated[float, Option(min=0.01, help="The most that one shard holds.")] = 45,
+) -> None:
+    """Write a compact copy as tar shards, to carry to a training machine."""
+    from edge.console import console
+    from trainer.data import pack as packing
+
+    count = packing.pack(
+        _ready_to_write(dataset, out), out, long_side, quality, int(shard_mib * 2**20)
+    )
+    console.print(f"Wrote {count} shards to {out}. Unpack them into one folder with tar -xf.")
+
+
+def _ready_to_write(path: Path, out: Path) -> "Dataset":
+    """The sound part of the dataset, with a validation split."""
+    from trainer.data.audit import warn_of_problems, without_broken_images
+    from trainer.data.dataset import UNSPLIT
+    from trainer.data.load import load_dataset
+    from trainer.data.split import training_splits
+
+    if out.resolve().is_relative_to(path.resolve()):
+        raise UserError(f"{out} is inside the dataset. Choose a folder outside it.")
+    data = without_broken_images(load_dataset(path))
+    warn_of_problems(data)
+    if not {"train", UNSPLIT} & set(data.splits):
+        return data
+    train, val = training_splits(data)
+    others = {name: split for name, split in data.splits.items() if name != UNSPLIT}
+    return replace(data, splits=others | {"train": train, "val": val})

@@ -15,6 +15,7 @@ from edge.commands.options import (
     PrecisionOption,
     Tta,
     Vote,
+    detector_options,
 )
 from edge.errors import UserError, suggest
 from trainer.commands.data import DatasetPath
@@ -46,27 +47,15 @@ def evaluate(
     from edge.console import console, print_table
     from edge.detector import Detector
     from edge.files import write_atomically
-    from edge.inference.decode import EVALUATION_SCORE
     from edge.labels import map_labels
-    from trainer.data.audit import warn_of_problems, without_broken_images
-    from trainer.data.dataset import UNSPLIT, Dataset
-    from trainer.data.load import load_dataset
-    from trainer.data.split import evaluation_split, of_clips
+    from trainer.data.load import load_for_scoring
     from trainer.evaluation.detection_files import read_detections
-    from trainer.evaluation.evaluation import Evaluation, detect_samples, figure_tables
+    from trainer.evaluation.evaluation import Evaluation, evaluate_detector, figure_tables
 
+    options = detector_options(locals())
     if model and detections:
         raise UserError("Give --model or --detections, not both.")
-    data = load_dataset(dataset)
-    samples = of_clips(data.samples, clip) if clip else evaluation_split(data, split)
-    data = Dataset(data.format, data.labels, {UNSPLIT: samples}, data.problems)
-    data = data if detections else without_broken_images(data)
-    warn_of_problems(data)
-    samples, labels = data.samples, data.labels
-    if not any(len(sample.boxes) for sample in samples):
-        raise UserError(
-            f"These images have no boxes to score against. Run `skyspot data check {dataset}`."
-        )
+    samples, labels = load_for_scoring(dataset, split, clip or (), decode=not detections)
     names = [name.strip() for name in (classes or "").split(",") if name.strip()]
     chosen = map_labels(names, labels)
     if -1 in chosen:
@@ -74,30 +63,18 @@ def evaluate(
         raise UserError(f"The dataset has no class '{unknown}'. {suggest(unknown, labels)}")
 
     if detections:
-        found, threshold, subject = (
-            read_detections(detections, samples, len(labels)),
-            FILE_THRESHOLD,
-            detections.name,
+        found, subject = read_detections(detections, samples, len(labels)), detections.name
+        evaluation = Evaluation(
+            samples, found, labels, FILE_THRESHOLD if min_score is None else min_score
         )
     else:
-        with Detector(
-            model, backend=backend or "auto", precision=precision, min_score=EVALUATION_SCORE
-        ) as detector:
-            found, threshold = (
-                detect_samples(detector, samples, labels),
-                detector.bundle.manifest.threshold,
+        with Detector(**options) as detector:
+            evaluation = evaluate_detector(detector, samples, labels, detector.min_score)
+            names = [Path(each).name for each in model or ["The shipped model"]]
+            subject = (
+                f"{' and '.join(names)} ({detector}, {detector.bundle.manifest.input.long_side} px)"
             )
-            subject = f"{model.name if model else 'The shipped model'} ({detector}, {detector.bundle.manifest.input.long_side} px)"
-    if chosen:
-        kept = sorted(set(chosen))
-        mapping = [kept.index(each) if each in kept else -1 for each in range(len(labels))]
-        samples, found = (
-            [each.relabelled(mapping) for each in samples],
-            [each.relabelled(mapping) for each in found],
-        )
-        labels = tuple(labels[each] for each in kept)
-
-    evaluation = Evaluation(samples, found, labels, threshold if min_score is None else min_score)
+    evaluation = evaluation.of_classes(chosen) if chosen else evaluation
     title = f"{subject} on {dataset.resolve().name}"
     console.print(f"{title}: {len(samples)} images.")
     if as_json:

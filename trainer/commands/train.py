@@ -66,6 +66,9 @@ def train(
     zoom: Annotated[
         float | None, Option(help="Scale crops by up to this factor.", rich_help_panel=RECIPE)
     ] = None,
+    close_ups: Annotated[
+        float | None, Option(help="Share of crops at up to twice that.", rich_help_panel=RECIPE)
+    ] = None,
     optimiser: Annotated[str | None, Option(help="muon or adamw.", rich_help_panel=RECIPE)] = None,
     learning_rate: Annotated[
         float | None, Option(help="The peak rate.", rich_help_panel=RECIPE)
@@ -154,7 +157,8 @@ def train(
         pause_after,
     )
     console.print(
-        f"Training on {len(train_split)} images and validating on {len(val_split)}, with {hardware}."
+        f"Training on {len(train_split)} images and validating on {len(val_split)}, "
+        f"with {hardware}."
     )
     with process_group(hardware):
         state = loop.train(network, job, hardware)

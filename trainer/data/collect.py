@@ -77,7 +77,10 @@ class Collector:
         with suppress(TypeError, ValueError):
             expected = float(stated[0]), float(stated[1])
             if all(expected) and expected != size:
-                detail = f"it is {size[0]}×{size[1]} upright, but its labels are for {stated[0]}×{stated[1]}"
+                detail = (
+                    f"it is {size[0]}×{size[1]} upright, "
+                    f"but its labels are for {stated[0]}×{stated[1]}"
+                )
                 self.report(path, None, "size mismatch", detail)
                 return None
         return size

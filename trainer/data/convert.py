@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from PIL import Image
 
 from edge.console import with_progress
 from edge.errors import UserError
+from edge.files import UniqueStems
 from edge.images import read_image
 from trainer.data import visdrone
 from trainer.data.collect import IGNORED, OTHER, orientation_of
@@ -21,32 +23,28 @@ from trainer.data.dataset import Dataset, Sample
 Named = list[tuple[Path, Sample]]  # each sample with the file name that it is written under
 
 
-def convert(dataset: Dataset, format: str, out: Path) -> None:
-    """The folder appears whole or not at all."""
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A path to build a folder at. It appears at `out` whole, or not at all."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"{out} already holds files. Choose a new or empty folder.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".converting-", dir=out.parent) as scratch:
-        root = Path(scratch) / "dataset"
-        WRITERS[format](
-            root, {name: _named(split) for name, split in dataset.splits.items()}, dataset.labels
-        )
-        if dataset.terms:
-            _write(root / "TERMS.txt", [dataset.terms])
+    with tempfile.TemporaryDirectory(prefix=".writing-", dir=out.parent) as scratch:
+        yield (root := Path(scratch) / "dataset")
         root.replace(out)
 
 
-def _named(samples: Sequence[Sample]) -> Named:
-    stems: dict[str, int] = {}
-    named = []
-    for sample in samples:
-        stem = sample.path.stem
-        while (key := stem.casefold()) in stems:
-            stems[key] += 1
-            stem = f"{sample.path.stem}-{stems[key]}"
-        stems[key] = 1
-        named.append((Path(stem + sample.path.suffix), sample))
-    return named
+def convert(dataset: Dataset, format: str, out: Path) -> None:
+    with new_folder(out) as root:
+        splits = {name: named(split) for name, split in dataset.splits.items()}
+        WRITERS[format](root, splits, dataset.labels)
+        if dataset.terms:
+            _write(root / "TERMS.txt", [dataset.terms])
+
+
+def named(samples: Sequence[Sample]) -> Named:
+    unique = UniqueStems()
+    return [(Path(unique(each.path.stem) + each.path.suffix), each) for each in samples]
 
 
 def _copy_images(split: Named, folder: Path) -> Iterator[tuple[Path, Sample]]:
@@ -79,17 +77,21 @@ def _all_boxes(sample: Sample) -> Iterator[tuple[int, list[float]]]:
     return zip(ids, boxes.round(3).tolist(), strict=True)
 
 
+def visdrone_rows(sample: Sample, class_count: int) -> list[str]:
+    special = {IGNORED: 0, OTHER: class_count + 1}
+    return [
+        ",".join(
+            f"{each:.8g}"
+            for each in (*box, class_id >= 0, special.get(class_id, class_id + 1), 0, 0)
+        )
+        for class_id, box in _all_boxes(sample)
+    ]
+
+
 def _write_visdrone(root: Path, splits: dict[str, Named], labels: Sequence[str]) -> None:
-    special = {IGNORED: 0, OTHER: len(labels) + 1}
     for split, members in splits.items():
         for name, sample in _copy_images(members, root / split / "images"):
-            rows = [
-                ",".join(
-                    f"{each:.8g}"
-                    for each in (*box, class_id >= 0, special.get(class_id, class_id + 1), 0, 0)
-                )
-                for class_id, box in _all_boxes(sample)
-            ]
+            rows = visdrone_rows(sample, len(labels))
             _write(root / split / "annotations" / name.with_suffix(".txt"), rows)
         if tuple(labels) != visdrone.LABELS:
             _write(root / split / visdrone.CLASS_FILE, labels)

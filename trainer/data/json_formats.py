@@ -47,7 +47,8 @@ def read(root: Path, files: Sequence[Path]) -> Dataset | None:
             )
         except MALFORMED as error:
             raise UserError(
-                f"{path} is not valid {'COCO' if is_coco else 'AU-AIR'} JSON ({error!r}). Export it again."
+                f"{path} is not valid {'COCO' if is_coco else 'AU-AIR'} JSON ({error!r}). "
+                "Export it again."
             ) from None
         split = split_of(path, root)
         for name, stated, rows in entries:

@@ -1,10 +1,14 @@
 """Recognising a dataset's format from its path."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from edge.errors import UserError
 from trainer.data import json_formats, visdrone, voc, yolo
-from trainer.data.dataset import Dataset
+from trainer.data.audit import warn_of_problems, without_broken_images
+from trainer.data.dataset import UNSPLIT, Dataset, Sample
+from trainer.data.split import evaluation_split, of_clips
 
 
 def find_dataset(path: Path) -> Dataset | None:
@@ -29,3 +33,19 @@ def load_dataset(path: Path) -> Dataset:
         f"{path} holds no labels that Skyspot knows. Give a VisDrone folder (images/ and "
         "annotations/), a YOLO data.yaml, a COCO or AU-AIR JSON file, or a folder of VOC XML files."
     )
+
+
+def load_for_scoring(
+    path: Path, split: str | None, clips: Sequence[str] = (), decode: bool = True
+) -> tuple[list[Sample], tuple[str, ...]]:
+    """The samples to score, and the classes. With `decode`, damaged pictures are left out."""
+    data = load_dataset(path)
+    chosen = of_clips(data.samples, clips) if clips else evaluation_split(data, split)
+    data = replace(data, splits={UNSPLIT: chosen})
+    data = without_broken_images(data) if decode else data
+    warn_of_problems(data)
+    if not any(len(sample.boxes) for sample in data.samples):
+        raise UserError(
+            f"These images have no boxes to score against. Run `skyspot data check {path}`."
+        )
+    return data.samples, data.labels

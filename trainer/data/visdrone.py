@@ -36,7 +36,7 @@ def read(root: Path) -> Dataset:
     collector = Collector()
     folders = split_folders(root)
     class_file = folders[0] / CLASS_FILE
-    labels = LABELS
+    labels: tuple[str, ...] = LABELS
     if class_file.exists():
         labels = tuple(filter(None, map(str.strip, read_text(class_file).splitlines())))
     for folder in folders:

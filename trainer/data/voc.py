@@ -47,7 +47,7 @@ def read(root: Path) -> Dataset | None:
 
 
 def _listed_splits(root: Path) -> dict[str, str]:
-    splits = {}
+    splits: dict[str, str] = {}
     for folder in root.rglob("ImageSets/Main"):
         lists = files_by_stem(folder, ".txt")
         for name in "trainval", "train", "val", "test":

@@ -21,7 +21,8 @@ def read_detections(folder: Path, samples: Sequence[Sample], class_count: int) -
         )
     if missing:
         console.print(
-            f"{len(missing)} images have no file, such as {missing[0]}.txt, and count as nothing found."
+            f"{len(missing)} images have no file, such as {missing[0]}.txt, "
+            "and count as nothing found."
         )
     return [
         _read(path, class_count) if (path := files.get(s.path.stem)) else Detections.empty()

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,34 +16,56 @@ from edge.detections import Detections
 from edge.detector import Detector
 from edge.errors import UserError
 from edge.images import read_image
-from edge.inference.decode import merge_duplicates
+from edge.inference.decode import EVALUATION_SCORE, merge_duplicates
 from edge.labels import map_labels
+from edge.voting.vote import Poll
 from trainer.data.dataset import Sample
 from trainer.evaluation.coco import score_coco
 from trainer.evaluation.matching import Ranking, all_point_ap, match, rank
 from trainer.evaluation.visdrone import IgnoredArea, score_visdrone
 
 
-def detect_samples(
-    detector: Detector, samples: Sequence[Sample], labels: Sequence[str]
-) -> list[Detections]:
-    """The detector's findings, under the dataset's `labels`."""
+def label_mapping(detector: Detector, labels: Sequence[str]) -> list[int]:
     mapping = map_labels(detector.labels, labels)
-    shared = [each for each in mapping if each >= 0]
-    if not shared:
+    if max(mapping) < 0:
         raise UserError(
             f"The model's classes ({', '.join(detector.labels)}) match none of the dataset's "
             f"({', '.join(labels)}). Train on this dataset first."
         )
-    # Equal sizes go together, so that each input shape is compiled once.
-    ordered = sorted(samples, key=lambda sample: sample.width / sample.height)
-    frames = with_progress(_read_ahead(ordered), "Detecting", len(ordered))
-    found = dict(zip(ordered, detector.stream(frames), strict=True))
-    renamed = [found[sample].relabelled(mapping) for sample in samples]
-    return renamed if len(set(shared)) == len(shared) else list(map(merge_duplicates, renamed))
+    return mapping
 
 
-def _read_ahead(samples: Sequence[Sample]) -> Iterator[Frame]:
+def by_shape(samples: Sequence[Sample]) -> list[Sample]:
+    """Equal shapes together, so that each input shape is compiled once."""
+    return sorted(samples, key=lambda sample: sample.width / sample.height)
+
+
+def counted(
+    poll: Poll, count: Callable[[Poll, float], Detections], mapping: Sequence[int], floor: float
+) -> Detections:
+    """What would be reported with `floor` as the lowest score, under the dataset's classes."""
+    heard = [
+        [each._replace(found=each.found[each.found.scores >= floor]) for each in views]
+        for views in poll
+    ]
+    found, shared = count(heard, floor).relabelled(mapping), [each for each in mapping if each >= 0]
+    return found if len(set(shared)) == len(shared) else merge_duplicates(found)
+
+
+def evaluate_detector(
+    detector: Detector, samples: Sequence[Sample], labels: Sequence[str], threshold: float
+) -> "Evaluation":
+    mapping, ordered = label_mapping(detector, labels), by_shape(samples)
+    frames = with_progress(read_ahead(ordered), "Detecting", len(ordered))
+    results = [
+        [counted(poll, detector.count, mapping, floor) for floor in (EVALUATION_SCORE, threshold)]
+        for poll in detector.polls(frames, min(EVALUATION_SCORE, threshold))
+    ]
+    found, working = zip(*results, strict=True)
+    return Evaluation(ordered, found, labels, threshold, working)
+
+
+def read_ahead(samples: Sequence[Sample]) -> Iterator[Frame]:
     workers = min(os.cpu_count() or 1, 8)
     with ThreadPoolExecutor(workers) as pool:
         pending: deque[Future[Frame]] = deque()
@@ -60,6 +82,23 @@ class Evaluation:
     found: Sequence[Detections]
     labels: Sequence[str]
     threshold: float
+    # What is reported at the threshold. After a vote, that is not just the best part of `found`.
+    working: Sequence[Detections] | None = None
+
+    def of_classes(self, class_ids: Sequence[int]) -> "Evaluation":
+        kept = sorted(set(class_ids))
+        mapping = [kept.index(each) if each in kept else -1 for each in range(len(self.labels))]
+        return Evaluation(
+            [each.relabelled(mapping) for each in self.samples],
+            [each.relabelled(mapping) for each in self.found],
+            [self.labels[each] for each in kept],
+            self.threshold,
+            [each.relabelled(mapping) for each in self.reported],
+        )
+
+    @cached_property
+    def reported(self) -> Sequence[Detections]:
+        return self.working or [each[each.scores >= self.threshold] for each in self.found]
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -68,10 +107,9 @@ class Evaluation:
     @cached_property
     def confident(self) -> list[Detections]:
         """Those at the working threshold, outside ignored regions."""
-        kept = [each[each.scores >= self.threshold] for each in self.found]
         return [
             each[IgnoredArea(s).spares(each.xyxy)]
-            for s, each in zip(self.samples, kept, strict=True)
+            for s, each in zip(self.samples, self.reported, strict=True)
         ]
 
     @cached_property
@@ -106,7 +144,7 @@ class Evaluation:
                 {"boxes": count} | coco.of_classes([class_id]).summary() | {"VOC_AP": voc}
             )
         scored = [each["VOC_AP"] for each in classes.values() if each["VOC_AP"] is not None]
-        precision, recall = self.ranking.at(self.threshold)
+        precision, recall = rank(self.samples, self.reported, len(self.labels)).at(0)
         located = self.confusion_matrix[:-1, :-1]
         return {
             "images": len(self.samples),

@@ -17,7 +17,8 @@ from trainer.evaluation.evaluation import Evaluation, figure_tables
 WORST_IMAGES = 8
 CHARTED_CLASSES = 20
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; color: #1c2430 }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto;
+  padding: 0 1em; color: #1c2430 }
 h2 { font-size: 1.1em; margin: 1.8em 0 .4em } img { max-width: 100% } figure { margin: 0 0 1.5em }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2em .9em; text-align: right; border-bottom: 1px solid #dde2e8 }
@@ -28,8 +29,8 @@ def render_report(evaluation: Evaluation, title: str) -> str:
     parts = [
         f"<h1>{escape(title)}</h1><p>{len(evaluation.samples)} images. Figures are in percent.</p>"
     ]
-    for heading, (head, *rows) in figure_tables(evaluation.figures).items():
-        lines = [_cells("th", head), *(_cells("td", row) for row in rows)]
+    for heading, (names, *rows) in figure_tables(evaluation.figures).items():
+        lines = [_cells("th", names), *(_cells("td", row) for row in rows)]
         parts.append(f"<h2>{heading}</h2><table>{''.join(lines)}</table>")
     charted = np.sort(
         np.argsort(-evaluation.ranking.label_counts, kind="stable")[:CHARTED_CLASSES]
@@ -49,8 +50,11 @@ def render_report(evaluation: Evaluation, title: str) -> str:
         "<h2>Worst images</h2><p>Labels are white; detections have their class's colour.</p>",
         *_worst(evaluation),
     ]
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
-    return f'<!doctype html><html lang="en"><head>{head}<style>{STYLE}</style></head><body>{"".join(parts)}</body></html>'
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f'<meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
+        f"<style>{STYLE}</style></head><body>{''.join(parts)}</body></html>"
+    )
 
 
 def _cells(tag: str, row: list[str]) -> str:
@@ -58,7 +62,8 @@ def _cells(tag: str, row: list[str]) -> str:
 
 
 def _image(content: bytes, kind: str, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+    encoded = base64.b64encode(content).decode()
+    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{encoded}">'
 
 
 def _curves(figure: Figure, evaluation: Evaluation, classes: list[int]) -> None:
@@ -120,8 +125,10 @@ def _worst(evaluation: Evaluation) -> list[str]:
         scale = min(1400 / max(frame.shape), 1)
         picture = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-        caption = f"{sample.path.name}: {errors[index]} missed, false or wrongly labelled, with {len(sample.boxes)} labels"
-        parts.append(
-            f"<figure>{_image(encoded, 'jpeg', caption)}<figcaption>{escape(caption)}</figcaption></figure>"
+        caption = (
+            f"{sample.path.name}: {errors[index]} missed, false or wrongly labelled, "
+            f"with {len(sample.boxes)} labels"
         )
+        image = _image(encoded, "jpeg", caption)
+        parts.append(f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>")
     return parts

@@ -14,7 +14,7 @@ Network = FlightNetwork | PyramidNetwork | EnhancedNetwork
 
 def build_network(spec: ModelSpec, pretrained: bool = False) -> Network:
     network = (FlightNetwork if spec.architecture == "flight" else PyramidNetwork)(spec, pretrained)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     return EnhancedNetwork(network, spec) if spec.weight_gan else network
 
 

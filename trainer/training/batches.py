@@ -1,4 +1,4 @@
-"""Training batches. Each depends only on the seed, the rank and the step, so runs resume exactly."""
+"""Training batches. Each depends only on the seed, rank and step, so runs resume exactly."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ class BatchMaker:
         hardware: Hardware,
     ) -> None:
         self._recipe, self._hardware = recipe, hardware
-        self._planners = [CropPlanner(each, size, recipe.crop, recipe.zoom) for each in sources]
+        self._planners = [CropPlanner(each, size, recipe) for each in sources]
         shares = np.array([each.share for each in sources])
         self._shares = shares / shares.sum()
         self._store = shared_store(round(size * recipe.zoom), hardware.device, hardware.local_ranks)

@@ -11,17 +11,21 @@ import numpy as np
 from edge.arrays import Array
 from edge.boxes import areas
 from trainer.data.dataset import Sample
+from trainer.training.recipe import Recipe
 
 AROUND_OBJECT_SHARE = 0.75
 RARE_CLASS_POWER = 0.6  # 0 follows the label counts; 1 shows every class equally often
 MAX_STRETCH = 1.15
+CLOSE_UP = (
+    2.0  # beyond the usual zoom: aerial datasets have few of the large objects of a low flight
+)
 MIN_VISIBLE = 0.4
 MASK_CELL = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Crop:
-    """The part `window` (xyxy, in fractions of the image) is scaled to fill `place` (xyxy pixels)."""
+    """`window` (xyxy, in fractions of the image) is scaled to fill `place` (xyxy, in pixels)."""
 
     image: Path
     window: Array
@@ -43,10 +47,10 @@ class Source(NamedTuple):
 class CropPlanner:
     """Draws square crops, mostly around objects and more often around those of rare classes."""
 
-    def __init__(self, source: Source, size: int, crop: int, zoom: float) -> None:
+    def __init__(self, source: Source, size: int, recipe: Recipe) -> None:
         self.samples = samples = source.samples
         self._spots = source.spots
-        self._size, self._crop, self._zoom = size, crop, zoom
+        self._size, self._recipe = size, recipe
         counts = [len(sample.boxes) for sample in samples]
         self._image_of = np.repeat(np.arange(len(samples)), counts)
         self._first_box = np.cumsum(counts) - counts
@@ -71,10 +75,13 @@ class CropPlanner:
 
     def draw(self, random: np.random.Generator) -> Crop:
         index, focus = self._aim(random)
-        sample, side = self.samples[index], self._crop
+        sample, side = self.samples[index], self._recipe.crop
         image = np.array([sample.width, sample.height])
         stretch = MAX_STRETCH ** (random.uniform(-0.5, 0.5) * np.array([1, -1]))
-        scale = self._size / image.max() * self._zoom ** random.uniform(-1, 1) * stretch
+        zoom = self._recipe.zoom ** random.uniform(-1, 1)
+        if random.random() < self._recipe.close_ups:
+            zoom = self._recipe.zoom * CLOSE_UP ** random.random()
+        scale = self._size / image.max() * zoom * stretch
 
         extent = np.clip(np.round(image * scale), 1, side)
         span = np.minimum(np.maximum(np.round(extent / scale), 1), image)

@@ -16,7 +16,7 @@ FOLDER = "weight-gan"
 def train_enhanced(
     detector: Checkpoint, job: Job, steps: int, hardware: Hardware
 ) -> tuple[Path, RunState]:
-    """Train the GAN on crops, then the refiner through the ordinary loop, in a folder of its own."""
+    """Train the GAN on crops, then the refiner through the ordinary loop, in its own folder."""
     spec = job.header.spec.model_copy(update={"weight_gan": True})
     network = EnhancedNetwork(plain_network(detector.network()), spec).to(hardware.device).eval()
     crops = make_crop_set(network.detector, job.train, job.recipe.seed)

@@ -62,7 +62,8 @@ def make_crop_set(
     ]
     if len(objects) < 2:
         raise UserError(
-            f"The weight-GAN learns from objects of {MIN_SIDE} px or more, and there are none. Train without it."
+            f"The weight-GAN learns from objects of {MIN_SIDE} px or more, and there are none. "
+            "Train without it."
         )
     by_image: dict[Sample, list[int]] = defaultdict(list)
     for index in random.permutation(len(objects))[:MAX_CROPS]:

@@ -63,7 +63,7 @@ def train(network: nn.Module, job: Job, hardware: Hardware) -> RunState:
     """Train until the budget is spent, continuing from the job's folder if it holds this run."""
     recipe, leader = job.recipe, hardware.rank == 0
     learner = Learner(
-        network, job.header.spec, recipe, hardware, job.teacher and job.teacher.network()
+        network, job.header.spec, recipe, hardware, job.teacher.network() if job.teacher else None
     )
     # Taken before resuming, so that a continued run mines what it mined at its start.
     first_network = copy.deepcopy(learner.average.network) if recipe.hard_negatives else None

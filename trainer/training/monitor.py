@@ -31,7 +31,7 @@ class Monitor:
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=state.step + 1)
         self._recent: dict[str, list[float]] = defaultdict(list)
         self._bar = progress_bar()
-        self._task = self._bar.add_task("Training", total=1, completed=state.progress)
+        self._task = self._bar.add_task("Training", total=1)
         self._bar.start()
         self._printed = time.monotonic()
 
@@ -60,7 +60,8 @@ class Monitor:
     def validated(self, ap: float, ap50: float) -> None:
         self._record({"AP": ap, "AP50": ap50})
         console.print(
-            f"{self._state.progress:4.0%}  Step {self._state.step}  COCO AP {ap:.2f}, AP50 {ap50:.2f}"
+            f"{self._state.progress:4.0%}  Step {self._state.step}  COCO AP {ap:.2f}, "
+            f"AP50 {ap50:.2f}"
         )
         figure = Figure((11, 4), layout="constrained")
         groups = {"Loss": ("class", "box", "teacher"), "Validation, COCO (%)": ("AP", "AP50")}

@@ -56,7 +56,8 @@ def first_network(
     for name in "architecture", "backbone":
         if wanted.get(name) not in (None, getattr(stored, name)):
             raise UserError(
-                f"--from {start} has the {name} {getattr(stored, name)}. Drop --{name}, or use --from imagenet."
+                f"--from {start} has the {name} {getattr(stored, name)}. Drop --{name}, "
+                "or use --from imagenet."
             )
     spec = stored.model_copy(
         update={

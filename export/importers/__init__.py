@@ -1,0 +1,1 @@
+"""Bundles of detectors that were trained elsewhere."""
