@@ -115,11 +115,12 @@ def test_a_graph_that_failed_the_gate_is_never_chosen(small_bundle):
 
 def test_fine_tuning_wins_back_what_tight_ranges_lose(rendered_dataset, small_bundle, tmp_path):
     sources = open_sources(rendered_dataset, None, LABELS)
-    canvases = Canvases.choose(sources.calibration, 16, 416, tmp_path)
+    canvases = Canvases.choose(sources.calibration, 16, small_bundle.manifest.input, tmp_path)
     graph, peaks = equalise(
         small_bundle.graph("fp32"), channel_peaks(small_bundle.graph("fp32"), canvases)
     )
-    limits = {name: peaks[name] * 0.4 for name in tensors_to_measure(graph)}
+    pixels, *maps = tensors_to_measure(graph)
+    limits = {name: peaks[name] * 0.6 for name in maps} | {pixels: 2.0}
     drift = Drift(graph, [view_of_traffic(index, (416, 256))[0] for index in range(16, 28)])
     before, after = (
         drift(quantise(each, limits, layer_names(graph)))

@@ -5,10 +5,10 @@ from onnx import helper
 from calib.equalise import equalise
 from calib.graph import Graph
 from calib.qdq import as_scale, layer_names, quantise
-from calib.ranges import METHODS
+from calib.ranges import BINS, METHODS, Histogram
 from calib.rules import broken_rules
 from calib.selection import most_varied
-from calib.statistics import BINS, Histogram, channel_peaks
+from calib.statistics import channel_peaks
 from edge.bundle import load_bundle
 from edge.errors import UserError
 from edge.half import to_half

@@ -92,6 +92,21 @@ def test_buffers_are_allocated_once_and_uploads_overlap_inference(cli, install, 
     assert "cuda" not in [thread.name for thread in threading.enumerate()]
 
 
+def test_views_run_on_engines_that_build_makes_for_them(cli, install, small_model):
+    install()
+    frame, views = view_of_traffic(2, (640, 360), 20)[0], "light,tiles,gamma,rotation90"
+    cli("build", "--model", small_model)
+    with Detector(small_model, tta=views) as detector, pytest.raises(UserError, match="same --tta"):
+        detector(frame)
+    cli("build", "--model", small_model, "--tta", views)
+    theirs = Detector(small_model, tta=views, backend="openvino", vote="consensus")(frame)
+    with Detector(small_model, tta=views, min_score=0.4) as detector:
+        ours = detector(frame)
+    assert (
+        (match(theirs, ours.xyxy, ours.class_ids, np.array([0.75])) >= 0).sum() == len(theirs) > 0
+    )
+
+
 def test_a_jetson_reads_the_frame_from_mapped_memory(cli, install, small_model):
     cuda = install(integrated=True).cuda
     cli("build", "--model", small_model)

@@ -24,9 +24,11 @@ logger.log(trt.ILogger.Severity.ERROR, "boom")
 logger.log(trt.ILogger.Severity.INFO, "chatter")
 if hasattr(trt, "IProgressMonitor"):
     assert isinstance(plan._monitor(trt, print), trt.IProgressMonitor)
-classes = {name: each for name, each in vars(trt).items() if isinstance(each, type)} | {"Severity": trt.ILogger.Severity}
+classes = {name: each for name, each in vars(trt).items() if isinstance(each, type)}
+classes["Severity"] = trt.ILogger.Severity
 api = {
-    name: {key: int(value) for key, value in each.__members__.items()} if hasattr(each, "__members__")
+    name: {key: int(value) for key, value in each.__members__.items()}
+    if hasattr(each, "__members__")
     else {key: str(getattr(each, key).__doc__) for key in dir(each)}
     for name, each in classes.items()
 }

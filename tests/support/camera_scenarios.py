@@ -53,9 +53,8 @@ def rtsp(model):
         GstRtspServer.RTSPServer(address="127.0.0.1", service="0"),
         GstRtspServer.RTSPMediaFactory(),
     )
-    factory.set_launch(
-        f"( {TEST_SOURCE},format=I420 ! x264enc tune=zerolatency key-int-max=10 ! rtph264pay name=pay0 )"
-    )
+    encoder = "x264enc tune=zerolatency key-int-max=10 ! rtph264pay name=pay0"
+    factory.set_launch(f"( {TEST_SOURCE},format=I420 ! {encoder} )")
     server.get_mount_points().add_factory("/live", factory)
     server.attach(None)
     threading.Thread(target=GLib.MainLoop().run, daemon=True).start()

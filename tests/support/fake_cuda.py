@@ -25,11 +25,15 @@ KERNEL_SHIM = """
 using std::min;
 static struct { int x, y; } blockIdx, blockDim, threadIdx;
 %s
-extern "C" void launch(int gx, int gy, int bx, int by, unsigned char* a, unsigned char* b, unsigned char* c, int* n) {
+typedef unsigned char* Bytes;
+extern "C" void launch(int gx, int gy, int bx, int by, Bytes a, Bytes b, Bytes c, int* n) {
     blockDim = {bx, by};
-    for (blockIdx.y = 0; blockIdx.y < gy; ++blockIdx.y) for (blockIdx.x = 0; blockIdx.x < gx; ++blockIdx.x)
-    for (threadIdx.y = 0; threadIdx.y < by; ++threadIdx.y) for (threadIdx.x = 0; threadIdx.x < bx; ++threadIdx.x)
-        fit(a, b, c, n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7], n[8], n[9], n[10], n[11], n[12]);
+    for (blockIdx.y = 0; blockIdx.y < gy; ++blockIdx.y)
+    for (blockIdx.x = 0; blockIdx.x < gx; ++blockIdx.x)
+    for (threadIdx.y = 0; threadIdx.y < by; ++threadIdx.y)
+    for (threadIdx.x = 0; threadIdx.x < bx; ++threadIdx.x)
+        fit(a, b, c, n[0], n[1], n[2], n[3], n[4], n[5], n[6], n[7],
+            n[8], n[9], n[10], n[11], n[12], n[13], n[14]);
 }
 """
 POISON = 0xFF
@@ -241,20 +245,20 @@ class Kernel:
         self._cuda, self._library = cuda, library
 
     def prepare(self, arg_types):
-        self._cuda.require(arg_types == "PPP" + "i" * 13, "the kernel takes 3 pointers and 13 ints")
+        self._cuda.require(arg_types == "PPP" + "i" * 15, "the kernel takes 3 pointers and 15 ints")
 
     def prepared_async_call(self, grid, block, stream, *arguments):
         cuda = self._cuda
         cuda.require(
-            len(arguments) == 16 and all(type(each) is int for each in arguments), "wrong arguments"
+            len(arguments) == 18 and all(type(each) is int for each in arguments), "wrong arguments"
         )
         cuda.require(len(block) == 3 and np.prod(block) <= 1024, "wrong block")
-        frame, tones, target, stride, channels, _, top, _, height, _, _, columns, rows, *_ = (
+        frame, tones, target, stride, channels, _, top, _, height, _, _, _, _, columns, rows, *_ = (
             arguments
         )
         cuda.at(frame, (top + height) * stride * channels)
         cuda.at(target, rows * columns * 3)
         if tones:
             cuda.at(tones, 768)
-        pointers, numbers = map(ctypes.c_void_p, arguments[:3]), (ctypes.c_int * 13)(*arguments[3:])
+        pointers, numbers = map(ctypes.c_void_p, arguments[:3]), (ctypes.c_int * 15)(*arguments[3:])
         stream.add("kernel", lambda: self._library.launch(*grid, *block[:2], *pointers, numbers))

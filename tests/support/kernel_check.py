@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.inference.fit import Fit, View
+from edge.inference.fit import Fit, Placement, View
 from edge.tensorrt.kernel import FitKernel, compile_kernel
 from edge.tensorrt.libraries import Gpu
 from edge.tensorrt.session import Slot
@@ -14,12 +14,17 @@ CASES = [
     ((90, 61, 3), (256, 192), View(flip=True, tones=INVERT)),
     ((300, 400, 4), (128, 128), View((0.25, 0.5, 1, 1), mirror=True, flip=True)),
     ((1, 1, 3), (32, 32), View()),
+    ((90, 200, 3), (128, 128), View(), Placement(114, centred=True)),
+    ((90, 200, 3), (300, 300), View(mirror=True), Placement(stretched=True)),
 ]
 
 
-def worst_difference_from_cpu(frame_shape, input_shape, view):
+def worst_difference_from_cpu(frame_shape, input_shape, *manner):
     frame = np.random.default_rng(0).integers(0, 256, frame_shape, np.uint8)
-    fit, expected = Fit(frame_shape[:2], input_shape, view), np.empty((*input_shape, 3), np.uint8)
+    fit, expected = (
+        Fit(frame_shape[:2], input_shape, *manner),
+        np.empty((*input_shape, 3), np.uint8),
+    )
     fit.paint(frame, expected)
     gpu = Gpu()
 

@@ -10,6 +10,7 @@ from trainer.models.build import normalise
 from trainer.training.augment import paint_crops, random_colour_maps, recolour
 from trainer.training.crops import MASK_CELL, CropPlanner, Source
 from trainer.training.image_store import ImageStore
+from trainer.training.recipe import Recipe
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -25,7 +26,9 @@ def test_boxes_and_ignored_regions_follow_their_pixels(seed):
         np.array([0]),
         np.array([[130.0, 100, 190, 140]]),
     )
-    crop = CropPlanner(Source([sample], 1), random.choice([96, 300, 500]), 128, 1.6).draw(random)
+    crop = CropPlanner(
+        Source([sample], 1), random.choice([96, 300, 500]), Recipe(crop=128, close_ups=0.2)
+    ).draw(random)
     (pixels,) = paint_crops([crop], [torch.from_numpy(image)], 128).numpy()
     counted = crop.counted.repeat(MASK_CELL, 0).repeat(MASK_CELL, 1)
     assert not counted[pixels[..., 1] > 200].any()
@@ -41,7 +44,9 @@ def test_boxes_and_ignored_regions_follow_their_pixels(seed):
 
 def test_mined_spots_are_in_their_crops():
     random, samples = np.random.default_rng(0), [Sample(Path(name), 1000, 800) for name in "ab"]
-    planner = CropPlanner(Source(samples, 1, np.array([[1, 700.0, 200.0]])), 1280, 128, 1.6)
+    planner = CropPlanner(
+        Source(samples, 1, np.array([[1, 700.0, 200.0]])), 1280, Recipe(crop=128, close_ups=0.2)
+    )
     for crop in (planner.draw(random) for _ in range(20)):
         assert crop.image.name == "b"
         assert crop.window[0] < 0.7 < crop.window[2]

@@ -188,13 +188,35 @@ def coco(name, width=100, height=80):
 @pytest.mark.parametrize(
     "files",
     [
-        {"annotations/instances_train2017.json": coco("a.jpg"), "train2017/a.jpg": None, "annotations/instances_val2017.json": coco("a.jpg"), "val2017/a.jpg": None},
-        {"train/_annotations.coco.json": coco("a.jpg"), "train/a.jpg": None, "valid/_annotations.coco.json": coco("C:\\x\\a.jpg"), "valid/a.JPG": None},
-        {"Annotations/a.xml": VOC.format(name="old.jpg"), "JPEGImages/a.jpg": None, "Annotations/b.xml": VOC.format(name="b.jpg"), "JPEGImages/b.jpg": None,
-         "SegmentationClass/a.png": None, "ImageSets/Main/train.txt": "a\n", "ImageSets/Main/val.txt": "b\r\n"},
-        {"train/a.xml": VOC.format(name="a.jpg"), "train/a.jpg": None, "valid/a.xml": VOC.format(name="a.jpg"), "valid/a.jpg": None},
+        {
+            "annotations/instances_train2017.json": coco("a.jpg"),
+            "train2017/a.jpg": None,
+            "annotations/instances_val2017.json": coco("a.jpg"),
+            "val2017/a.jpg": None,
+        },
+        {
+            "train/_annotations.coco.json": coco("a.jpg"),
+            "train/a.jpg": None,
+            "valid/_annotations.coco.json": coco("C:\\x\\a.jpg"),
+            "valid/a.JPG": None,
+        },
+        {
+            "Annotations/a.xml": VOC.format(name="old.jpg"),
+            "JPEGImages/a.jpg": None,
+            "Annotations/b.xml": VOC.format(name="b.jpg"),
+            "JPEGImages/b.jpg": None,
+            "SegmentationClass/a.png": None,
+            "ImageSets/Main/train.txt": "a\n",
+            "ImageSets/Main/val.txt": "b\r\n",
+        },
+        {
+            "train/a.xml": VOC.format(name="a.jpg"),
+            "train/a.jpg": None,
+            "valid/a.xml": VOC.format(name="a.jpg"),
+            "valid/a.jpg": None,
+        },
     ],
-)  # fmt: skip
+)
 def test_coco_and_voc_layouts(tmp_path, files):
     dataset = load_dataset(write(tmp_path / "boats", files))
     (train,), (val,) = dataset.splits["train"], dataset.splits["val"]
@@ -309,3 +331,26 @@ def test_pycocotools_reads_our_coco_with_regions_as_crowds(cli, tmp_path):
         ([10, 20, 30, 40], 0),
         ([50, 5, 20, 10], 1),
     ]
+
+
+def test_packed_shards_unpack_to_the_same_labels_at_a_smaller_size(cli, rendered_dataset, tmp_path):
+    cli(
+        "data",
+        "pack",
+        rendered_dataset,
+        tmp_path / "shards",
+        "--long-side",
+        208,
+        "--shard-mib",
+        0.1,
+    )
+    shards = list((tmp_path / "shards").iterdir())
+    assert len(shards) > 2
+    for shard in shards:
+        assert shard.stat().st_size <= 0.1 * 2**20
+        with tarfile.open(shard) as archive:
+            archive.extractall(tmp_path / "data", filter="data")
+    packed, original = (load_dataset(each) for each in (tmp_path / "data", rendered_dataset))
+    for small, large in zip(packed.samples, original.samples, strict=True):
+        assert read_image(small.path).shape == (120, 208, 3)
+        np.testing.assert_allclose(small.boxes * 2, large.boxes, atol=0.01)

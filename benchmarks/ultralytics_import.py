@@ -1,0 +1,94 @@
+"""`skyspot import` of each Ultralytics family, against Ultralytics' own boxes for the same file.
+
+    python -m benchmarks.ultralytics_import IMAGE
+
+The weights are untrained, so the norms are settled on the image and the threshold is set low
+enough to give over 100 boxes. It fails unless 98% of them match.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.common import WORK, untrained_yolo
+from calib.equalise import equalise
+from calib.qdq import layer_names, quantise
+from calib.rules import check_rules
+from calib.statistics import channel_peaks
+from edge import Detections, Detector
+from edge.bundle import INT8_GRAPH, Bundle
+from edge.images import read_image
+from export.engine.graph import engine_graph
+from export.engine.plan import build_plan
+from export.importers.classes import class_map
+from export.importers.wrap import wrap
+from export.importers.yolo_onnx import read_yolo
+from trainer.evaluation.matching import match
+
+FAMILIES = [
+    ("yolov3-tiny", None),
+    ("yolov5n", None),
+    ("yolov8n", None),
+    ("yolo11n", None),
+    ("yolo11n", True),
+    ("yolo26n", None),
+    ("yolo26n", False),
+]
+SHAPE = (416, 640)
+
+
+def export(name: str, nms: bool | None, frame: np.ndarray) -> Path:
+    torch.manual_seed(0)
+    yolo = untrained_yolo(name)
+    for layer in yolo.model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum, layer.eps = 1.0, 0.02
+    pixels = torch.from_numpy(frame[..., ::-1].copy()).permute(2, 0, 1)[None] / 255
+    with torch.no_grad():
+        yolo.model.train()(torch.nn.functional.interpolate(pixels, SHAPE))
+        for key, bias in yolo.model.model[-1].named_parameters():
+            if "cv3" in key and bias.shape == (10,):
+                bias.fill_(-0.5)
+    return Path(yolo.export(format="onnx", imgsz=SHAPE, nms=nms, opset=17)).absolute()
+
+
+def nvidia_builds(bundle: Bundle, frame: np.ndarray) -> None:
+    import tensorrt_rtx_bindings as trt
+
+    canvas = bundle.manifest.input.fit(frame.shape[:2]).canvas(frame)
+    graph, limits = equalise(bundle.graph("fp32"), channel_peaks(bundle.graph("fp32"), [canvas]))
+    bundle = bundle.changed({INT8_GRAPH: quantise(graph, limits, layer_names(graph))})
+    for precision in "fp16", "int8":
+        check_rules(graph := engine_graph(bundle, precision, SHAPE, typed=True))
+        build_plan(trt, graph, precision, 512, WORK / "timings")
+
+
+def main(image: Path) -> None:
+    from ultralytics import YOLO
+
+    frame, failed = read_image(image), False
+    for name, nms in FAMILIES:
+        path = export(name, nms, frame)
+        (result,) = YOLO(path, task="detect").predict(frame, imgsz=SHAPE, conf=0.3, verbose=False)
+        table = result.boxes.data.numpy()
+        table = table[(table[:, 2:4] > table[:, :2]).all(axis=1)]
+        theirs = Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
+        foreign = read_yolo(path, None, None)
+        bundle = wrap(foreign, class_map(foreign.labels, None))
+        ours = Detector(bundle, backend="openvino", min_score=float(theirs.scores.min()) - 1e-4)(
+            frame
+        )
+        same = (match(theirs, ours.xyxy, ours.class_ids, np.array([0.97])) >= 0).sum()
+        nvidia_builds(bundle, frame)
+        print(
+            f"{name}, nms={nms}: {same} of their {len(theirs)} boxes match; we give {len(ours)}; "
+            "NVIDIA's builder takes FP16 and INT8"
+        )
+        failed |= len(theirs) < 100 or same < 0.98 * len(theirs)
+    sys.exit(int(failed))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute())
