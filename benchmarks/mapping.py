@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from edge.detections import Detections
-from edge.geo.locate import Locator
+from edge.geo.locate import Locator, View
 from edge.profile import CameraSettings, GeoSettings, TrackingSettings
 from edge.tracking.atlas import Atlas
 from edge.tracking.kinds import Kinds
@@ -46,6 +46,7 @@ def tracking(objects: int = 300, frames: int = 600) -> None:
         tracked = time.thread_time()
         if frame > 30:
             view = locator.view(telemetry.pose_at(now), world.SHAPE)
+            assert isinstance(view, View)
             fixes = view.locate((tracks.xyxy[:, :2] + tracks.xyxy[:, 2:]) / 2)
             located = time.thread_time()
             atlas.update(tracks, fixes, view.source, now, world.SHAPE)
