@@ -48,9 +48,11 @@ def export(name: str, nms: bool | None, frame: np.ndarray) -> Path:
     pixels = torch.from_numpy(frame[..., ::-1].copy()).permute(2, 0, 1)[None] / 255
     with torch.no_grad():
         yolo.model.train()(torch.nn.functional.interpolate(pixels, SHAPE))
-        for key, bias in yolo.model.model[-1].named_parameters():
-            if "cv3" in key and bias.shape == (10,):
-                bias.fill_(-0.5)
+        for key, layer in yolo.model.model[-1].named_modules():
+            if "cv3" in key and getattr(layer, "out_channels", 0) == 10:
+                # Scores stay under 0.999, above which a bundle ranks them as equal.
+                layer.weight *= 0.02
+                layer.bias.fill_(-0.5)
     return Path(yolo.export(format="onnx", imgsz=SHAPE, nms=nms, opset=17)).absolute()
 
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from edge.arrays import Array
 
+CLASS_SPACING = 1e7  # wider than any frame, and exact to a thousandth of a pixel in float64
+
 
 def areas(boxes: Array) -> Array:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
@@ -22,13 +24,18 @@ def iou(first: Array, second: Array) -> Array:
     return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)
 
 
-def overlapping_pairs(boxes: Array, min_iou: float) -> tuple[Array, Array, Array]:
+def overlapping_pairs(
+    boxes: Array, min_iou: float, class_ids: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Every pair whose IoU exceeds `min_iou`: the lower index, the higher index and the IoU.
 
-    A sweep along x keeps the work close to the number of true neighbours.
+    A sweep along x keeps the work close to the number of true neighbours. With `class_ids`, each
+    class lies in a stretch of its own, so only boxes of one class meet.
     """
-    order = np.argsort(boxes[:, 0])
-    left, top, right, bottom = np.ascontiguousarray(boxes[order].T)
+    shift = np.zeros(len(boxes)) if class_ids is None else class_ids * CLASS_SPACING
+    order = np.argsort(boxes[:, 0] + shift)
+    left, top, right, bottom = np.ascontiguousarray(boxes.take(order, axis=0).T)
+    left, right = left + shift[order], right + shift[order]
     # A box that starts further right than this cannot cover enough of the earlier one.
     reach = right - min_iou * (right - left)
     position = np.arange(len(boxes))

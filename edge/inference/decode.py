@@ -97,9 +97,8 @@ def _in_frame(found: Detections, fit: Fit) -> Detections:
 
 
 def _leaders(found: Detections, min_iou: float) -> Array:
-    better, worse, _ = overlapping_pairs(found.xyxy, min_iou)
-    alike = found.class_ids[better] == found.class_ids[worse]
-    return greedy_leaders(len(found), better[alike], worse[alike])
+    better, worse, _ = overlapping_pairs(found.xyxy, min_iou, found.class_ids)
+    return greedy_leaders(len(found), better, worse)
 
 
 def merge_duplicates(found: Detections) -> Detections:

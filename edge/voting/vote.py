@@ -71,10 +71,8 @@ def group_boxes(ballots: Sequence[Ballot], min_iou: float = SAME_OBJECT_IOU) -> 
         order = order[~_displaced(boxes, ballots)[order]]
     boxes, voter = boxes[order], voter[order]
 
-    better, worse, overlap = overlapping_pairs(boxes.xyxy, min_iou)
-    rivals = np.flatnonzero(
-        (boxes.class_ids[better] == boxes.class_ids[worse]) & (voter[better] != voter[worse])
-    )
+    better, worse, overlap = overlapping_pairs(boxes.xyxy, min_iou, boxes.class_ids)
+    rivals = np.flatnonzero(voter[better] != voter[worse])
     better, worse = better[rivals], worse[rivals]
     # Two boxes pair only if each is the other's best match there. That keeps crowds apart.
     merit = overlap[rivals].astype(float) - 1e-13 * (better + worse)

@@ -137,7 +137,10 @@ def test_a_mistake_gets_one_message(cli, video, change, message):
 
 
 def test_help_loads_nothing_heavy():
-    check = "import sys, edge.cli; edge.cli.build_app(); print({'numpy', 'cv2', 'torch', 'pydantic'} & set(sys.modules))"
+    check = (
+        "import sys, edge.cli; edge.cli.build_app(); "
+        "print({'numpy', 'cv2', 'torch', 'pydantic'} & set(sys.modules))"
+    )
     assert (
         subprocess.check_output([sys.executable, "-c", check], cwd=ROOT, text=True).strip()
         == "set()"

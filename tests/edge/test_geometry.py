@@ -14,8 +14,9 @@ LEVELS = (Level(8, 2), Level(16))
 def test_pairs_and_suppression_equal_the_plain_loops(seed):
     random = np.random.default_rng(seed)
     boxes, threshold = random_boxes(random, random.integers(0, 150), 80), random.uniform(0, 0.6)
-    overlap = iou(boxes[:, None], boxes)
-    better, worse, _ = overlapping_pairs(boxes, threshold)
+    class_ids = random.integers(0, 1 + seed % 3, len(boxes))
+    overlap = iou(boxes[:, None], boxes) * (class_ids[:, None] == class_ids)
+    better, worse, _ = overlapping_pairs(boxes, threshold, class_ids)
     assert sorted(zip(better, worse, strict=True)) == list(
         zip(*np.nonzero(np.triu(overlap > threshold, 1)), strict=True)
     )

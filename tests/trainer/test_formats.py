@@ -251,6 +251,12 @@ def test_labels_for_another_size_of_picture_are_not_used(tmp_path):
         load_dataset(write(tmp_path, {"labels.json": coco("a.jpg", 80, 100), "a.jpg": None}))
 
 
+@pytest.mark.parametrize("row", [",8,27,16,1,4,0,0", "6,,27,16,1,4,0,0", "6\t\t27\t16\t1\t4\t0"])
+def test_an_empty_cell_does_not_shift_the_columns(row):
+    with pytest.raises(ValueError, match="not a row of numbers"):
+        split_numbers(row)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_of_numbers_survive_any_separator(seed):
     random = np.random.default_rng(seed)

@@ -131,14 +131,15 @@ class Collector:
 
 def split_numbers(text: str) -> list[float]:
     """The numbers of one row, separated by commas, semicolons or white space."""
-    row = text.replace('"', "").strip(" \t,;")
+    # Only at the end: an empty cell anywhere else would shift the columns after it.
+    row = text.replace('"', "").rstrip(" \t,;").lstrip(" ")
     if not row:
         return []
     if ";" in row or re.search(r"\d\s+\d", row):
         # Another separator is in use, so a comma between digits is a decimal comma.
         row = re.sub(r"(?<=\d),(?=\d)", ".", row)
     try:
-        numbers = [float(field) for field in re.split(r"\s*[,;]\s*|\s+", row)]
+        numbers = [float(field) for field in re.split(r" *[,;]\s*| *\t *| +", row)]
     except ValueError:
         numbers = [math.nan]
     if not all(map(math.isfinite, numbers)):

@@ -45,6 +45,10 @@ def read(path: Path) -> Dataset:
     document, collector = _parse(path), Collector()
     labels = _labels(document.get("names"), path)
     label_files = cache(partial(files_by_stem, suffix=".txt"))
+    if not any(map(document.get, SPLIT_WORDS)):
+        raise UserError(
+            f"{path} names no images. Add 'train: FOLDER', and 'val: FOLDER' if you have one."
+        )
     seen: set[Path] = set()
     for key in filter(document.get, SPLIT_WORDS):
         for entry in document[key] if isinstance(document[key], list) else [document[key]]:
