@@ -1,5 +1,6 @@
 """What a bundle says about its model."""
 
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -27,9 +28,13 @@ class InputConvention(_Frozen):
         return self.fixed or input_shape(frame, round(self.long_side * zoom))
 
     def fit(self, frame: Shape, view: View = PLAIN, shape: Shape | None = None) -> Fit:
-        return Fit(
-            frame, shape or self.shape_for(view.shape(frame), view.zoom), view, self.placement
-        )
+        return _fit(self, frame, view, shape)
+
+
+@lru_cache(maxsize=256)
+def _fit(convention: InputConvention, frame: Shape, view: View, shape: Shape | None) -> Fit:
+    shape = shape or convention.shape_for(view.shape(frame), view.zoom)
+    return Fit(frame, shape, view, convention.placement)
 
 
 class Imported(_Frozen):

@@ -55,7 +55,9 @@ def select(outputs: Outputs, min_score: float) -> Candidates:
 def _rows_above(logits: Array, floor: float) -> Array:
     # One flat comparison is ten times faster than a maximum over the short class axis.
     rows = np.flatnonzero(logits.reshape(-1) >= floor) // logits.shape[1]
-    return rows[np.diff(rows, prepend=-1) > 0]
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = rows[1:] != rows[:-1]
+    return rows[is_new]
 
 
 def decode_boxes(grid: Grid, cells: Array, offsets: Array) -> Array:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from edge.arrays import Array, Frame
+from edge.inference.resize import resize_into
 
 # Graphs compute (pixel - PIXEL_CENTRE) * PIXEL_SCALE, which symmetric INT8 holds exactly.
 # A scale of 1 would make OpenVINO drop the first Q/DQ pair and run the stem in float.
@@ -98,7 +99,7 @@ class Fit:
         source, band = frame[top : top + height, left : left + width], canvas[y : y + rows]
         target = band[:, x : x + columns]
         if frame.shape[2] == 3:
-            cv2.resize(source, (columns, rows), dst=target)
+            resize_into(source, target)
         else:
             cv2.cvtColor(cv2.resize(source, (columns, rows)), cv2.COLOR_BGRA2BGR, dst=target)
         if view.mirror or view.flip:

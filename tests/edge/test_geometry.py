@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -5,6 +6,7 @@ from edge.boxes import greedy_leaders, iou, overlapping_pairs
 from edge.inference.decode import MAX_CELLS, decode, merge_duplicates, select
 from edge.inference.fit import Fit, View, input_shape
 from edge.inference.grid import Level, make_grid
+from edge.inference.resize import resize_into
 from tests.support.data import detections, random_boxes
 
 LEVELS = (Level(8, 2), Level(16))
@@ -98,3 +100,11 @@ def test_duplicates_merge_by_score_and_neighbours_stay():
         detections((0, 0, 10, 10, 0.8, 0), (1, 0, 11, 10, 0.4, 0), (6, 0, 16, 10, 0.3, 0))
     )
     np.testing.assert_allclose(merged.xyxy[:, 0], [0.2, 6], atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1080, 722, 721, 400])
+def test_scaling_in_halves_gives_opencvs_pixels(monkeypatch, rows):
+    source = np.random.default_rng(0).integers(0, 256, (rows, 96, 3), np.uint8)
+    monkeypatch.setattr(cv2, "getNumThreads", lambda: 1)
+    resize_into(source, target := np.zeros((720, 64, 3), np.uint8))
+    assert np.abs(target.astype(int) - cv2.resize(source, (64, 720))).max() <= 1

@@ -21,7 +21,7 @@ from edge.voting.vote import Ballot, Poll, vote_twice
 from trainer.data.dataset import Sample
 from trainer.evaluation.evaluation import Evaluation, by_shape, counted, label_mapping, read_ahead
 
-TIMED_FRAMES = 7
+TIMED_FRAMES = 5
 
 
 @dataclass(frozen=True)
