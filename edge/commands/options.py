@@ -18,7 +18,7 @@ AsJson = Annotated[
     bool, Option("--json", help="Print one JSON object, and nothing else on stdout.")
 ]
 NoBrowser = Annotated[
-    bool, Option("--no-browser", help="Stay in the terminal, which is so far the only view.")
+    bool, Option("--no-browser", help="Do not open the map in a browser.")
 ]
 
 VOTING = "Voting"
