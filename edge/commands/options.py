@@ -17,9 +17,7 @@ Duration = Annotated[float | None, Option(min=0, help="Stop after this many seco
 AsJson = Annotated[
     bool, Option("--json", help="Print one JSON object, and nothing else on stdout.")
 ]
-NoBrowser = Annotated[
-    bool, Option("--no-browser", help="Do not open the map in a browser.")
-]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Do not open the map in a browser.")]
 
 VOTING = "Voting"
 Models = Annotated[

@@ -51,8 +51,8 @@ def test_the_shipped_model_has_its_accuracy_in_int8(cli, shared):
 def test_ignored_regions_excuse_a_detection_and_others_do_not():
     found = [detections((100, 100, 120, 120, 0.9, 0), (10, 10, 30, 30, 0.8, 0))]
     region = (90, 90, 130, 130)
-    assert score_visdrone([sample((10, 10, 30, 30, 0), ignored=region)], found, 1)["AP"] == 100
-    assert score_visdrone([sample((10, 10, 30, 30, 0), others=region)], found, 1)["AP"] == 50
+    assert score_visdrone([sample((10, 10, 30, 30, 0), ignored=region)], found, 1)[1] == [100]
+    assert score_visdrone([sample((10, 10, 30, 30, 0), others=region)], found, 1)[1] == [50]
 
 
 def test_the_official_mean_weighs_classes_by_their_images():

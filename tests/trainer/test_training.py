@@ -21,6 +21,7 @@ from trainer.models.transfer import transfer
 from trainer.training import loop
 from trainer.training.hardware import choose_hardware
 from trainer.training.mining import false_alarms
+from trainer.training.recipe import Recipe
 from trainer.training.step import Learner
 
 QUICK = "--size", 416, "--crop", 96, "--batch", 4, "--device", "cpu", "--validations", 1
@@ -175,6 +176,13 @@ def test_fine_tuning_keeps_the_heads_of_known_classes():
     for new, old in zip(network(pixels), shipped.network()(pixels), strict=True):
         torch.testing.assert_close(new.logits[..., 1:], old.logits[..., [3, 0]], atol=1e-4, rtol=0)
         assert new.logits[..., 0].max() < 0
+
+
+def test_fine_tuning_is_gentler_the_fewer_the_images():
+    rates = [Recipe().fitted(count, 1280, 1, True).learning_rate for count in (60, 500, 6000)]
+    assert rates == pytest.approx([2e-4, 5e-4, 1e-3])
+    assert Recipe().fitted(60, 1280, 1, False).learning_rate == 2e-3
+    assert Recipe(learning_rate=2e-3).fitted(60, 1280, 1, True).learning_rate == 2e-3
 
 
 def test_the_cpu_shortcut_gives_the_same_numbers():

@@ -12,8 +12,6 @@ from trainer.commands.data import DatasetPath
 
 DEFAULT_RUN = Path("runs/train")
 MODEL, RECIPE, PAPER = "Model", "Recipe", "Sample balance and weight-GAN"
-PASSES = 20
-DEFAULT_STEPS = (600, 100_000)
 
 
 def train(
@@ -116,7 +114,9 @@ def train(
     from trainer.training.hardware import choose_hardware, process_group
     from trainer.training.recipe import Recipe
     from trainer.training.start import (
+        UNTRAINED,
         first_network,
+        first_weights,
         load_teacher,
         training_data,
         unlabelled_samples,
@@ -132,12 +132,9 @@ def train(
     network, spec, terms = first_network(
         start, seed, labels=data.labels, architecture=architecture, backbone=backbone, size=size
     )
-    if not (steps or minutes):
-        pixels = PASSES * len(train_split) * spec.size**2 * 9 / 16
-        fitted = round(pixels / (recipe.batch * hardware.ranks * recipe.crop**2))
-        recipe = recipe.model_copy(
-            update={"steps": min(max(fitted, DEFAULT_STEPS[0]), DEFAULT_STEPS[1])}
-        )
+    recipe = recipe.fitted(
+        len(train_split), spec.size, hardware.ranks, first_weights(start, spec) not in UNTRAINED
+    )
     mentor = load_teacher(teacher, spec) if teacher else None
     terms = tuple(
         dict.fromkeys(filter(None, (*terms, *(mentor.header.terms if mentor else ()), data.terms)))

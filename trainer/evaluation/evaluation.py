@@ -135,20 +135,23 @@ class Evaluation:
     def figures(self) -> dict[str, Any]:
         """All in percent. None stands where there is no label to score against."""
         coco = score_coco(self.samples, self.found, len(self.labels))
+        official, by_class = score_visdrone(self.samples, self.found, len(self.labels))
         classes = {}
         for class_id, label in enumerate(self.labels):
             own = self.ranking.of_class(class_id)
             count = int(own.label_counts.sum())
             voc = 100 * float(all_point_ap(own.hits, count)) if count else None
             classes[label] = (
-                {"boxes": count} | coco.of_classes([class_id]).summary() | {"VOC_AP": voc}
+                {"boxes": count}
+                | coco.of_classes([class_id]).summary()
+                | {"VOC_AP": voc, "VisDrone_AP": by_class[class_id]}
             )
         scored = [each["VOC_AP"] for each in classes.values() if each["VOC_AP"] is not None]
         precision, recall = rank(self.samples, self.reported, len(self.labels)).at(0)
         located = self.confusion_matrix[:-1, :-1]
         return {
             "images": len(self.samples),
-            "visdrone": score_visdrone(self.samples, self.found, len(self.labels)),
+            "visdrone": official,
             "coco": coco.summary(),
             "auair": {"mAP": sum(scored) / len(scored) if scored else None},
             "classes": classes,
@@ -170,7 +173,7 @@ def figure_tables(figures: dict[str, Any]) -> dict[str, list[list[str]]]:
     def one_row(values: dict[str, Any]) -> list[list[str]]:
         return [[name.replace("_", " ") for name in values], list(map(text, values.values()))]
 
-    columns = ("boxes", "AP", "AP50", "AP_small", "AP_medium", "AP_large", "VOC_AP")
+    columns = ("boxes", "AP", "AP50", "AP_small", "AP_medium", "AP_large", "VOC_AP", "VisDrone_AP")
     by_class = [
         [label, *(text(row[name]) for name in columns)] for label, row in figures["classes"].items()
     ]
@@ -179,5 +182,8 @@ def figure_tables(figures: dict[str, Any]) -> dict[str, list[list[str]]]:
         "COCO, 500 detections an image": one_row(figures["coco"]),
         "AU-AIR protocol (VOC, IoU 0.5)": one_row(figures["auair"]),
         "At the working threshold": one_row(figures["working_point"]),
-        "By class (COCO)": [["class", *(name.replace("_", " ") for name in columns)], *by_class],
+        "By class (COCO, unless named)": [
+            ["class", *(name.replace("_", " ") for name in columns)],
+            *by_class,
+        ],
     }

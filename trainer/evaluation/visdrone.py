@@ -45,8 +45,8 @@ class IgnoredArea:
 
 def score_visdrone(
     samples: Sequence[Sample], found: Sequence[Detections], class_count: int
-) -> dict[str, float]:
-    """AP and AR in percent. Each class weighs as much as the number of images that hold it."""
+) -> tuple[dict[str, float], list[float | None]]:
+    """AP and AR in percent, and each class's AP. A class weighs as many as the images with it."""
     label_counts, weights = np.zeros(class_count, int), np.zeros(class_count)
     parts = []
     for sample, detections in zip(samples, found, strict=True):
@@ -65,9 +65,12 @@ def score_visdrone(
     weights /= max(weights.sum(), 1)
     order = np.argsort(-scores, kind="stable")
     ap, recall = np.zeros(len(THRESHOLDS)), dict.fromkeys(CAPS, 0.0)
+    by_class: list[float | None] = [None] * class_count
     for class_id in np.flatnonzero(weights):
         own, share = order[class_ids[order] == class_id], 100 * weights[class_id]
-        ap += share * all_point_ap(hits[:, own], label_counts[class_id])
+        own_ap = all_point_ap(hits[:, own], label_counts[class_id])
+        ap += share * own_ap
+        by_class[class_id] = 100 * float(own_ap.mean())
         for cap in CAPS:
             recall[cap] += (
                 share * hits[:, own[places[own] < cap]].sum(1).mean() / label_counts[class_id]
@@ -75,4 +78,4 @@ def score_visdrone(
     figures = {"AP": ap.mean(), "AP50": ap[0], "AP75": ap[5]} | {
         f"AR{cap}": recall[cap] for cap in CAPS
     }
-    return {name: float(value) for name, value in figures.items()}
+    return {name: float(value) for name, value in figures.items()}, by_class

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from trainer.models.head import OffsetHead
 from trainer.training.recipe import Recipe
 
+MIN_HEAD_RATE = 1e-3  # a new class starts from nothing, however gently the rest is tuned
 WARM_UP = 0.03
 DECAY_START = 0.3
 MAX_GRADIENT_NORM = 10.0
@@ -39,8 +40,13 @@ class Optimiser:
         }
         rest = [each for each in self._trained if each not in self._matrices]
         groups = [
-            {"params": [p for p in rest if p.ndim > 1], "weight_decay": recipe.weight_decay},
-            {"params": [p for p in rest if p.ndim == 1], "weight_decay": 0.0},
+            {
+                "params": [p for p in rest if (p.ndim > 1, p in heads) == (decays, is_head)],
+                "weight_decay": recipe.weight_decay * decays,
+                "peak": max(self._rate, MIN_HEAD_RATE * is_head),
+            }
+            for decays in (True, False)
+            for is_head in (True, False)
         ]
         self._parts: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
@@ -66,7 +72,7 @@ class Optimiser:
                 matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
             for part in self._parts:
                 for group in part.param_groups:
-                    group["lr"] = self._rate * rate_factor(progress)
+                    group["lr"] = group.get("peak", self._rate) * rate_factor(progress)
                 part.step()
         for parameter in self._trained:
             parameter.grad = None

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Assigner = Literal["aligned", "atss", "balance"]
 
+PASSES = 20
+
 
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -27,6 +29,17 @@ class Recipe(BaseModel):
     hard_negatives: float = Field(0.0, ge=0, le=0.5)
     validations: int = Field(5, ge=1)
     seed: int = Field(0, ge=0)
+
+    def fitted(self, images: int, size: int, ranks: int, fine_tuning: bool) -> "Recipe":
+        """With the budget and the learning rate that were left open fitted to the data."""
+        changes: dict[str, float] = {}
+        if not (self.steps or self.minutes):
+            steps = PASSES * images * size**2 * 9 / 16 / (self.batch * ranks * self.crop**2)
+            changes["steps"] = min(max(round(steps), 600), 100_000)
+        if fine_tuning and "learning_rate" not in self.model_fields_set:
+            # At the full rate, a few dozen frames wipe out what the first weights knew.
+            changes["learning_rate"] = min(max(images * 1e-6, 2e-4), 1e-3)
+        return self.model_copy(update=changes)
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget that is spent. With both limits, the nearer one counts."""

@@ -20,6 +20,8 @@ from trainer.models.build import Network, build_network
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
 
+UNTRAINED = ("imagenet", "random")
+
 
 def training_data(
     path: Path, val_clips: Sequence[str] = ()
@@ -34,6 +36,11 @@ def training_data(
     return data, train, val
 
 
+def first_weights(start: str | None, spec: ModelSpec) -> str:
+    is_shipped_kind = (spec.architecture, spec.backbone) == ("flight", "mobilenetv4")
+    return start or ("shipped" if is_shipped_kind else "imagenet")
+
+
 def first_network(
     start: str | None, seed: int, **wanted: Any
 ) -> tuple[Network, ModelSpec, tuple[str, ...]]:
@@ -45,10 +52,8 @@ def first_network(
     if wanted.get("architecture") == "fpn":
         wanted["backbone"] = wanted.get("backbone") or "resnet18"
     spec = from_options(ModelSpec, **wanted)
-    start = start or (
-        "shipped" if (spec.architecture, spec.backbone) == ("flight", "mobilenetv4") else "imagenet"
-    )
-    if start in ("imagenet", "random"):
+    start = first_weights(start, spec)
+    if start in UNTRAINED:
         return build_network(spec, pretrained=start == "imagenet"), spec, ()
 
     source = load_checkpoint(SHIPPED_WEIGHTS if start == "shipped" else Path(start))
