@@ -25,7 +25,7 @@ from trainer.data.load import load_for_scoring
 from trainer.evaluation.matching import Ranking, rank
 from trainer.evaluation.visdrone import IgnoredArea
 
-SIZE, FRAMES, SETTLING, FLIGHTS = (1280, 720), 10, 4, 46
+SIZE, FRAMES, SETTLING = (1280, 720), 10, 4
 METHODS = {
     "single frames": {},
     "3 frames, one view": {"over_time": 3},
@@ -97,7 +97,7 @@ def compare(title: str, flights: Iterator[Flight], threshold: float, any_class: 
 
 def main(dataset: Path, walker: Path, other: Path) -> None:
     samples, threshold = load_for_scoring(dataset, None)[0], Detector().min_score
-    chosen = samples[:: max(len(samples) // FLIGHTS, 1)]
+    chosen = samples[::2]
     compare(
         "Virtual flights",
         (virtual_flight(each, seed) for seed, each in enumerate(chosen)),

@@ -226,6 +226,34 @@ def test_coco_and_voc_layouts(tmp_path, files):
     assert train.path.suffix == ".jpg"
 
 
+@pytest.mark.parametrize("format", ["coco", "yolo", "pascal_voc"])
+def test_files_that_another_library_wrote(rendered_dataset, tmp_path, format):
+    supervision = pytest.importorskip("supervision")
+    original = load_dataset(rendered_dataset)
+    samples = {str(each.path): each for each in original.splits["val"]}
+    labels = {
+        path: supervision.Detections(np.maximum(each.boxes.round(), 1), class_id=each.class_ids)
+        for path, each in samples.items()
+    }
+    theirs = supervision.DetectionDataset(list(original.labels), list(samples), labels)
+    images, folder = str(tmp_path / "images"), str(tmp_path / "labels")
+    if format == "yolo":
+        theirs.as_yolo(images, folder, str(tmp_path / "data.yaml"))
+        with (tmp_path / "data.yaml").open("a") as description:
+            description.write("train: images\n")
+    else:
+        getattr(theirs, f"as_{format}")(images, folder + ".json" * (format == "coco"))
+    read = load_dataset(tmp_path)
+    assert (len(read.samples), read.problems) == (24, [])
+    for sample in read.samples:
+        expected = labels[str(rendered_dataset / "val/images" / sample.path.name)]
+        # That library counts a VOC box's far edge from 1 too, where the format includes it.
+        np.testing.assert_allclose(sample.boxes, expected.xyxy, atol=1 if "voc" in format else 0.01)
+        assert [read.labels[each] for each in sample.class_ids] == [
+            original.labels[each] for each in expected.class_id
+        ]
+
+
 def test_turned_grey_and_alpha_images(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

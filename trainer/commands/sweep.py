@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -60,7 +60,7 @@ def sweep(
     samples = [samples[index * len(samples) // count] for index in range(count)]
     with Detector(**options, tta=view_sets) as detector:
         runs = sweeping.Sweep(detector, samples, labels)
-        results = [
+        results: list[dict[str, Any]] = [
             asdict(trial)
             | {"models": " + ".join(names[each] for each in trial.models)}
             | runs.result(trial)
