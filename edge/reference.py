@@ -19,6 +19,8 @@ PICTURE = "reference.png"
 ASPECTS = ((9, 21), (9, 16), (10, 16), (2, 3), (3, 4), (1, 1), (4, 3), (16, 9))  # height, width
 COMPARED_CELLS = 200
 MIN_SHARE_FOUND = 0.9
+# Rounding errors grow with a logit's size, while beyond this they barely move its score.
+PLAIN_LOGITS = 6.0
 
 
 class Tolerance(NamedTuple):
@@ -91,7 +93,10 @@ def check_reference(bundle: Bundle, backend: Backend, shape: Shape) -> None:
         )
     else:
         for name, limit in TOLERANCES[backend.precision]._asdict().items():
-            error = np.abs(getattr(got, name)[ours] - getattr(wanted, name)[theirs])
+            expected = getattr(wanted, name)[theirs]
+            error = np.abs(getattr(got, name)[ours] - expected)
+            if name == "logits":
+                error /= np.maximum(np.abs(expected) / PLAIN_LOGITS, 1)
             if not (error.mean() <= limit and error.max() <= 10 * limit):  # so NaN fails too
                 faults.append(
                     f"its {name} are off by {error.mean():.3f} on average and {error.max():.3f} at "

@@ -1,6 +1,7 @@
 """From a float graph to a bundle with its reference outputs."""
 
 import cv2
+import numpy as np
 import onnx
 
 from calib.statistics import peak_activation
@@ -41,6 +42,9 @@ def _tidy(graph: onnx.GraphProto) -> None:
 
 def _reference_picture() -> bytes:
     """A rendered frame, so that a bundle never carries anyone's imagery."""
-    scene, size = make_scene(1, 100, 80), (REFERENCE_SIDE, REFERENCE_SIDE)
-    view = looking_down(scene.extent / 2, 0.3, 9, size)
+    scene, size = make_scene(1), (REFERENCE_SIDE, REFERENCE_SIDE)
+    # The busiest place goes to the top left, which is all that a small input sees.
+    places = scene.outlines.mean(axis=1)
+    neighbours = (np.abs(places[:, None] - places).max(axis=2) < 14).sum(axis=1)
+    view = looking_down(places[neighbours.argmax()] + 10, 0, 9, size)
     return cv2.imencode(".png", scene.photograph(view, *size))[1].tobytes()

@@ -64,7 +64,7 @@ def test_the_half_graph_agrees_with_the_float_graph(canvas):
         for each in (graph, to_half(graph))
     )
     assert half.dtype == np.float32
-    assert 0 < np.abs(full - half).mean() < 0.03
+    assert 0 < np.abs(full - half).mean() < 0.005 * np.abs(full).mean()
 
 
 def test_weights_past_fp16_are_refused():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edge import Detections, Detector
-from edge.boxes import iou
+from edge.boxes import iou, overlapping_pairs
 from edge.errors import UserError
 from edge.inference.fit import Fit, input_shape
 from edge.motion import CameraMotion, move_boxes
@@ -181,7 +181,7 @@ def test_views_agree_on_rendered_objects(small_model, views):
     frame, truth = view_of_traffic(2, (832, 480), 24)
     found = Detector(small_model, tta=views, vote="consensus", min_score=0.2)(frame)
     assert (match(found, truth.xyxy, None, np.array([0.5])) >= 0).sum() >= 0.7 * len(truth) > 0
-    assert len(found) <= len(truth) + 3
+    assert not len(overlapping_pairs(found.xyxy, 0.7, found.class_ids)[0])
     assert max(each.bit_count() for each in found.voters.tolist()) > 1
 
 
