@@ -60,13 +60,13 @@ def layer_names(serialised: bytes) -> list[str]:
 
 
 def tensors_to_measure(serialised: bytes) -> list[str]:
-    graph = Graph(serialised)
-    plan = quantised_inputs(graph, layer_names(serialised))
-    return list(
-        dict.fromkeys(
-            graph.producer[node].input[i] for node, inputs in plan.items() for i in inputs
-        )
-    )
+    """All that any choice of INT8 layers may quantise."""
+    graph, tensors = Graph(serialised), []
+    for output, inputs in quantised_inputs(graph, layer_names(serialised)).items():
+        node = graph.producer[output]
+        # Which side of an addition is fused depends on which layers stay in float.
+        tensors += node.input if node.op_type == "Add" else [node.input[i] for i in inputs]
+    return list(dict.fromkeys(tensors))
 
 
 def activation_scales(graph: Graph, limits: Mapping[str, float]) -> dict[str, Array]:

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from calib.equalise import equalise
-from calib.qdq import layer_names, quantise
+from calib.qdq import layer_names, quantise, tensors_to_measure
 from calib.rules import broken_rules
 from calib.statistics import channel_peaks
 from edge.bundle import INT8_GRAPH, load_bundle
@@ -64,6 +64,14 @@ def test_every_kind_of_network_exports_quantises_and_builds(trt, tmp_path, kind)
     canvas = view_of_traffic(size=(128, 96))[0]
     graph, limits = equalise(bundle.graph("fp32"), channel_peaks(bundle.graph("fp32"), [canvas]))
     bundle = bundle.changed({INT8_GRAPH: quantise(graph, limits, layer_names(graph))})
+
+    # The gate may leave any layers in float, with only the measured ranges to hand.
+    measured, layers = (
+        {name: limits[name] for name in tensors_to_measure(graph)},
+        layer_names(graph),
+    )
+    for part in layers[::2], layers[1::2]:
+        assert not broken_rules(quantise(graph, measured, part))
 
     # Batch, height and width are free.
     (logits, *_) = reference_session(bundle.graph("fp32")).run(
