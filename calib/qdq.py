@@ -61,7 +61,8 @@ def layer_names(serialised: bytes) -> list[str]:
 
 def tensors_to_measure(serialised: bytes) -> list[str]:
     """All that any choice of INT8 layers may quantise."""
-    graph, tensors = Graph(serialised), []
+    graph = Graph(serialised)
+    tensors: list[str] = []
     for output, inputs in quantised_inputs(graph, layer_names(serialised)).items():
         node = graph.producer[output]
         # Which side of an addition is fused depends on which layers stay in float.
