@@ -15,6 +15,7 @@ from edge.detections import Detections
 from edge.errors import UserError
 from edge.inference.backend import open_backend
 from edge.labels import map_labels
+from edge.laps import Laps
 from edge.voting.over_time import HEARD_SHARE, RecentFrames
 from edge.voting.panel import Panel, Turn
 from edge.voting.views import parse_views
@@ -81,6 +82,7 @@ class Detector:
                 f"From 2 to {MAX_FRAMES_VOTING} frames can vote over time, not {over_time}."
             )
 
+        self.laps = Laps()
         voting = over_time or len(self.voter_names) > 1
         self.panels = [
             Panel(
@@ -108,6 +110,7 @@ class Detector:
 
     def __call__(self, frame: Frame) -> Detections:
         (found,) = self.stream([frame])
+        self.laps.mark("voting")
         return found
 
     def stream(self, frames: Iterable[Frame]) -> Iterator[Detections]:

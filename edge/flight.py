@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from edge.camera.open import is_stills
 from edge.camera.source import Capture, Source
-from edge.detections import MAX_DETECTIONS
+from edge.detections import MAX_DETECTIONS, Detections
 from edge.detector import Detector
+from edge.events import Events
 from edge.mavlink.onboard import Onboard
 from edge.mavlink.publisher import Publisher
 from edge.mavlink.telemetry import Telemetry
@@ -24,8 +26,16 @@ from edge.video import Annotator, Encoder, Stream
 
 POLL_SECONDS = 0.1
 
+
+class Outcome(NamedTuple):
+    capture: Capture
+    found: Detections  # as the detector gave them
+    sight: Sight
+    seconds: dict[str, float]  # spent on each stage
+
+
 # Called in the loop after each frame, so it must not wait. The pixels are valid until it returns.
-Watcher = Callable[[Capture, Sight], None]
+Watcher = Callable[[Outcome], None]
 
 
 @dataclass
@@ -51,6 +61,7 @@ class Flight:
     def __init__(self, profile: Profile, detector: Detector, stack: ExitStack) -> None:
         self._detector, self.counts = detector, FlightCounts()
         self.watchers: list[Watcher] = []
+        self.events = Events()
         if is_stills(profile.camera) and "confirm_frames" not in profile.tracking.model_fields_set:
             # Photographs may show an object only once.
             tracking = profile.tracking.model_copy(update={"confirm_frames": 1})
@@ -59,7 +70,9 @@ class Flight:
         telemetry = Telemetry(profile.camera, None if log else profile.mavlink.system_id)
         poses = LogPlayer(Path(log), profile.geo.telemetry_start_s, telemetry) if log else telemetry
         input_side = detector.bundle.manifest.input.long_side
-        self._surveyor = Surveyor(profile, detector.labels, input_side, poses.pose_at)
+        self._surveyor = Surveyor(
+            profile, detector.labels, input_side, poses.pose_at, detector.laps
+        )
         self.atlas = self._surveyor.atlas
         if (video := profile.video).stream:
             encoder = stack.enter_context(closing(Encoder(Stream(video))))
@@ -71,11 +84,11 @@ class Flight:
 
     def watch(self, annotator: Annotator, stack: ExitStack) -> None:
         stack.callback(annotator.close)
-        self.watchers.append(lambda capture, sight: annotator.offer(capture.frame, sight.found))
+        self.watchers.append(lambda each: annotator.offer(each.capture.frame, each.sight.found))
 
     def fly(self, source: Source, stop: Stop) -> None:
         """Detect on the newest frame, over and over, until `stop` or the source's end."""
-        counts = self.counts
+        counts, laps = self.counts, self._detector.laps
         while not stop.is_due():
             try:
                 capture = source.newest(POLL_SECONDS)
@@ -84,12 +97,16 @@ class Flight:
             if capture is None:
                 self._publisher.publish(None)
                 continue
+            laps.restart(capture.time)
+            laps.mark("capture")
             found = self._detector(capture.frame)
             counts.latencies.append(time.monotonic() - capture.time)
             sight = self._surveyor.observe(capture, found)
             self._publisher.publish(sight)
+            laps.mark("publishing")
+            outcome = Outcome(capture, found, sight, laps.seconds)
             for watcher in self.watchers:
-                watcher(capture, sight)
+                watcher(outcome)
             counts.frames += 1
             counts.dropped = capture.number + 1 - counts.frames
             counts.detections += len(found)

@@ -10,6 +10,7 @@ from edge.camera.source import Capture
 from edge.detections import Detections
 from edge.geo.locate import Fixes, Locator, View
 from edge.geo.pose import Lack, Pose
+from edge.laps import Laps
 from edge.motion import CameraMotion
 from edge.profile import Profile
 from edge.tracking.atlas import Atlas
@@ -53,9 +54,10 @@ class Surveyor:
         labels: Sequence[str],
         input_side: int,
         pose_at: Callable[[float], Pose | Lack],
+        laps: Laps | None = None,
     ) -> None:
         """`input_side` is the long side of the picture that the detector is given."""
-        kinds = Kinds(labels)
+        kinds, self._laps = Kinds(labels), laps or Laps()
         self.atlas = Atlas(kinds, profile.tracking.revisit_m)
         self._tracker, self._motion = Tracker(kinds, profile.tracking), CameraMotion()
         self._locator, self._pose_at = Locator(profile.camera, profile.geo), pose_at
@@ -65,16 +67,20 @@ class Surveyor:
     def observe(self, capture: Capture, found: Detections) -> Sight:
         frame, shape, time = capture.frame, capture.frame.shape[:2], capture.time - self._delay
         tracks = self._tracker.update(found, time, self._motion(frame))
+        self._laps.mark("tracking")
         view = self._locator.view(self._pose_at(time), shape)
         if isinstance(view, Lack):
             fixes, source = Fixes.unknown(len(tracks.ids)), 0
         else:
             fixes, source = view.locate((tracks.xyxy[:, :2] + tracks.xyxy[:, 2:]) / 2), view.source
+        self._laps.mark("geolocation")
         ids = self.atlas.update(tracks, fixes, source, time, shape)
         keep_thumbnails(self.atlas, frame, ids, tracks.xyxy)
         coarsest = PERSON_METRES / self._person_pixels * min(self._input_side / max(shape), 1)
         settled = Detections(tracks.xyxy, tracks.scores, tracks.kinds)
-        return Sight(time, shape, ids, settled, view, _is_black(frame), coarsest)
+        sight = Sight(time, shape, ids, settled, view, _is_black(frame), coarsest)
+        self._laps.mark("tracking")
+        return sight
 
 
 def _is_black(frame: Frame) -> bool:
