@@ -9,7 +9,7 @@ setup(
     package_data={
         "edge": ["models/*.skyspot", "tensorrt/*.cu"],
         "edge.ground": ["page/*"],
-        "edge.launch": ["*.yaml"],
+        "edge.launch": ["*.yaml", "*.service"],
         "trainer": ["weights/*.safetensors"],
     },
 )
