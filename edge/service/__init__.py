@@ -1,0 +1,1 @@
+"""`skyspot run` as a service: its status socket, systemd's watchdog, and ending on time."""
