@@ -9,6 +9,7 @@ setup(
     package_data={
         "edge": ["models/*.skyspot", "tensorrt/*.cu"],
         "edge.ground": ["page/*"],
+        "edge.recording": ["page/*"],
         "edge.launch": ["*.yaml", "*.service"],
         "trainer": ["weights/*.safetensors"],
     },

@@ -95,12 +95,24 @@ class Detector:
             for index, each in enumerate(bundles)
         ]
         self.backend = self.panels[0].backend
-        indices = range(len(views))
-        self._rota: Iterator[Sequence[int]] = (
-            cycle([[each] for each in indices]) if over_time else repeat(indices)
-        )
+        for panel in self.panels:
+            panel.backend.laps = self.laps
+        self.shed(len(views))
         self._turn = threading.RLock()
         self.forget()
+
+    def shed(self, views: int) -> None:
+        """Use only the first `views` of the views, to save time."""
+        self.views_in_use = min(max(views, 1), len(self.views))
+        indices = range(self.views_in_use)
+        self._rota: Iterator[Sequence[int]] = (
+            cycle([[each] for each in indices]) if self._over_time else repeat(indices)
+        )
+
+    def accept_any_frame_shape(self) -> None:
+        """For flight: a frame that has no engine of its own goes, smaller, through another's."""
+        for panel in self.panels:
+            panel.backend.any_shape = True
 
     def forget(self) -> None:
         """Start afresh for another video: earlier frames vote no more."""

@@ -31,5 +31,9 @@ class Laps:
         self.add(stage, now - self._last)
         self._last = now
 
+    def skip(self) -> None:
+        """The time since the last mark was a wait for work that is timed in another way."""
+        self._last = time.monotonic()
+
     def add(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0.0) + seconds

@@ -33,6 +33,8 @@ class Sight:
     view: View | Lack
     black: bool
     coarsest: float  # the metres a pixel at which a person can still be found
+    pose: Pose | Lack = Lack.TELEMETRY
+    motion: Array | None = None  # from the last frame's pixels to this one's
 
     @property
     def lack(self) -> Lack:
@@ -65,22 +67,37 @@ class Surveyor:
         self._input_side, self._person_pixels = input_side, profile.alerts.person_pixels
 
     def observe(self, capture: Capture, found: Detections) -> Sight:
-        frame, shape, time = capture.frame, capture.frame.shape[:2], capture.time - self._delay
-        tracks = self._tracker.update(found, time, self._motion(frame))
+        frame = capture.frame
+        return self.follow(
+            found, capture.time - self._delay, frame.shape[:2], self._motion(frame), frame
+        )
+
+    def follow(
+        self,
+        found: Detections,
+        time: float,
+        shape: tuple[int, ...],
+        motion: Array | None,
+        frame: Frame | None = None,
+    ) -> Sight:
+        """`time` is the exposure's. A replay may have no `frame`."""
+        tracks = self._tracker.update(found, time, motion)
         self._laps.mark("tracking")
-        view = self._locator.view(self._pose_at(time), shape)
+        pose = self._pose_at(time)
+        view = self._locator.view(pose, shape)
         if isinstance(view, Lack):
             fixes, source = Fixes.unknown(len(tracks.ids)), 0
         else:
             fixes, source = view.locate((tracks.xyxy[:, :2] + tracks.xyxy[:, 2:]) / 2), view.source
         self._laps.mark("geolocation")
         ids = self.atlas.update(tracks, fixes, source, time, shape)
-        keep_thumbnails(self.atlas, frame, ids, tracks.xyxy)
+        if frame is not None:
+            keep_thumbnails(self.atlas, frame, ids, tracks.xyxy)
         coarsest = PERSON_METRES / self._person_pixels * min(self._input_side / max(shape), 1)
         settled = Detections(tracks.xyxy, tracks.scores, tracks.kinds)
-        sight = Sight(time, shape, ids, settled, view, _is_black(frame), coarsest)
+        black = frame is not None and _is_black(frame)
         self._laps.mark("tracking")
-        return sight
+        return Sight(time, shape, ids, settled, view, black, coarsest, pose, motion)
 
 
 def _is_black(frame: Frame) -> bool:

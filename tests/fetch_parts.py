@@ -18,8 +18,8 @@ BINDINGS = {
 }
 
 
-def run(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def run(*command, cwd=None):
+    return subprocess.run(command, check=True, capture_output=True, text=True, cwd=cwd).stdout
 
 
 def fetch_bindings(folder, requirement):
@@ -43,13 +43,22 @@ def fetch_system_packages(folder):
     """The runtime's needs for the system's Python, whose OpenCV has GStreamer, as on a Jetson."""
     run(SYSTEM_PYTHON, "-c", "import cv2")
     run(SYSTEM_PYTHON, "-m", "venv", "--system-site-packages", folder)
-    wanted = "numpy<2", "openvino", "pydantic", "pymavlink", "pyserial", "pyyaml", "rich", "typer"
-    run(folder / "bin/python", "-m", "pip", "install", *wanted)
+    wanted = "numpy<2 mcap openvino psutil pydantic pymavlink pyserial pyyaml rich typer"
+    run(folder / "bin/python", "-m", "pip", "install", *wanted.split())
+
+
+def fetch_debian(folder):
+    """Unpacked, since installing would start a real SSH server."""
+    folder.mkdir(parents=True)
+    run("apt-get", "download", "openssh-server", "libwrap0", "libnss-wrapper", "sudo", cwd=folder)
+    for package in folder.glob("*.deb"):
+        run("dpkg", "-x", package, folder)
 
 
 def main():
     jobs = {f"tensorrt-{version}": (fetch_bindings, wheel) for version, wheel in BINDINGS.items()}
-    for name, (fetch, *arguments) in (jobs | {"system": (fetch_system_packages,)}).items():
+    jobs |= {"system": (fetch_system_packages,), "debian": (fetch_debian,)}
+    for name, (fetch, *arguments) in jobs.items():
         folder = PARTS / name
         if not (folder / ".ready").exists():
             shutil.rmtree(folder, ignore_errors=True)

@@ -44,7 +44,16 @@ def detect(
     from edge.footage import Footage, list_footage
     from edge.results import VocFolder, json_line
 
-    options = detector_options(locals())
+    options = detector_options(
+        model=model,
+        backend=backend,
+        precision=precision,
+        min_score=min_score,
+        tta=tta,
+        vote=vote,
+        model_vote=model_vote,
+        over_time=over_time,
+    )
     if out and out.suffix.lower() != ".jsonl":
         raise UserError(f"--out must name a .jsonl file, such as {out.with_suffix('.jsonl').name}.")
     files = [file for each in inputs for file in list_footage(each)]

@@ -9,6 +9,7 @@ from edge.bundle import Bundle
 from edge.errors import UserError, suggest
 from edge.inference.decode import Outputs
 from edge.inference.fit import Fit, Shape, View
+from edge.laps import Laps
 from edge.manifest import Precision
 from edge.tensorrt.libraries import is_jetson, tensorrt_is_usable
 
@@ -18,6 +19,8 @@ BACKENDS = ("auto", "tensorrt", "openvino")
 class Backend(Protocol):
     name: str
     precision: Precision
+    laps: Laps
+    any_shape: bool  # whether a frame may be scaled down into an engine made for others
 
     def run(
         self, jobs: Iterable[tuple[Frame, View]], shape: Shape | None = None
@@ -26,6 +29,9 @@ class Backend(Protocol):
 
         `shape` sets the input shape, where each frame would otherwise choose its own.
         """
+
+    def layer_seconds(self, frame: Frame, view: View, runs: int) -> dict[str, float]:
+        """The mean time of each layer, as the engine has fused them."""
 
     def close(self) -> None: ...
 

@@ -10,6 +10,7 @@ from edge.bundle import Bundle
 from edge.errors import UserError
 from edge.inference.decode import Outputs
 from edge.inference.fit import Fit, Shape, View
+from edge.laps import Laps
 from edge.manifest import Precision
 from edge.native import load_openvinos_libraries
 
@@ -38,9 +39,9 @@ class CpuGraph:
 
     def __init__(self, graph: bytes, half: bool = False, kept_shapes: int = KEPT_SHAPES) -> None:
         self._graph, self._half = graph, half
-        self.request = lru_cache(kept_shapes)(self._compile)
+        self.request = lru_cache(kept_shapes)(self.compile)
 
-    def _compile(self, shape: Shape) -> "Request":
+    def compile(self, shape: Shape, counted: bool = False) -> "Request":
         core = _core()
         try:
             model = core.read_model(self._graph)
@@ -54,6 +55,7 @@ class CpuGraph:
         options = {
             "INFERENCE_PRECISION_HINT": "f16" if self._half else "f32",
             "PERFORMANCE_HINT": "LATENCY",
+            "PERF_COUNT": counted,
         }
         return Request(core.compile_model(model, "CPU", options))
 
@@ -75,12 +77,19 @@ class Request:
         result = self._request.infer(share_outputs=True)
         return {name: result[port] for name, port in self._ports.items()}
 
+    def layer_seconds(self, runs: int) -> dict[str, float]:
+        for _ in range(runs):
+            self.run()
+        layers = self._request.profiling_info  # each a mean over all runs
+        return {each.node_name: each.real_time.total_seconds() for each in layers}
+
 
 class OpenVINOBackend:
     name = "openvino"
+    any_shape = False  # never needed: each shape is compiled when it is met
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
-        self.precision = precision
+        self.precision, self.laps = precision, Laps()
         graph = bundle.graph(precision)
         if precision == "fp16":
             from edge.half import to_half
@@ -99,7 +108,16 @@ class OpenVINOBackend:
             fit = self._convention.fit(frame.shape[:2], view, shape)
             request = self._graph.request(fit.input)
             fit.paint(frame, request.canvas)
-            yield request.run(), fit
+            self.laps.mark("preprocessing")
+            outputs = request.run()
+            self.laps.mark("engine")
+            yield outputs, fit
+
+    def layer_seconds(self, frame: Frame, view: View, runs: int) -> dict[str, float]:
+        fit = self._convention.fit(frame.shape[:2], view)
+        request = self._graph.compile(fit.input, counted=True)
+        fit.paint(frame, request.canvas)
+        return request.layer_seconds(runs)
 
     def close(self) -> None:
         self._graph.request.cache_clear()

@@ -11,8 +11,9 @@ from edge.bundle import SHIPPED_BUNDLE, Bundle
 from edge.errors import UserError
 from edge.inference.decode import Outputs
 from edge.inference.fit import PLAIN, Fit, Shape, View
+from edge.laps import Laps
 from edge.manifest import Precision
-from edge.reference import shapes_holding
+from edge.reference import reference_shapes, shapes_holding
 from edge.tensorrt.cache import Engine, EngineKey, load_engine
 from edge.tensorrt.libraries import Gpu, load
 from edge.tensorrt.session import Session, Slot
@@ -22,8 +23,9 @@ class TensorRTBackend:
     name = "tensorrt"
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
-        self.precision = precision
+        self.precision, self.laps = precision, Laps()
         self._bundle = bundle
+        self.any_shape = False
         self.trt = load("tensorrt")
         self.gpu = Gpu()
         self._sessions: dict[Shape, Session] = {}
@@ -51,7 +53,13 @@ class TensorRTBackend:
 
     def _find_shape(self, frame: Shape, view: View) -> Shape:
         causes = []
-        for shape in shapes_holding(frame, view, self._bundle.manifest.input):
+        convention, (height, width) = self._bundle.manifest.input, view.shape(frame)
+        # A camera may change its mode in flight. An engine of another shape then beats none.
+        others = sorted(
+            reference_shapes(convention, [view.zoom]),
+            key=lambda each: -min(each[0] / height, each[1] / width),
+        )
+        for shape in shapes_holding(frame, view, convention) + others * self.any_shape:
             try:
                 if shape not in self._sessions:
                     self.load(shape)
@@ -80,6 +88,7 @@ class TensorRTBackend:
                     self._shape_for[key] = found
                 fit = self._bundle.manifest.input.fit(*key, shape or self._shape_for[key])
                 pending.append((self.gpu.call(partial(self._start, frame, fit)), fit))
+                self.laps.mark("upload")
                 if len(pending) > 1:
                     yield self.gpu.call(partial(self._finish, *pending.popleft()))
             while pending:
@@ -95,7 +104,16 @@ class TensorRTBackend:
         return id(slot)
 
     def _finish(self, ticket: int, fit: Fit) -> tuple[Outputs, Fit]:
-        return self._sessions[fit.input].finish(self._in_flight.pop(ticket)), fit
+        slot = self._in_flight.pop(ticket)
+        outputs = self._sessions[fit.input].finish(slot)
+        self.laps.skip()
+        for stage, seconds in slot.seconds().items():
+            self.laps.add(stage, seconds)
+        return outputs, fit
+
+    def layer_seconds(self, frame: Frame, view: View, runs: int) -> dict[str, float]:
+        ((_, fit),) = self.run([(frame, view)])
+        return self.gpu.call(lambda: self._sessions[fit.input].layer_seconds(self.trt, runs))
 
     def close(self) -> None:
         self._close()

@@ -30,9 +30,9 @@ class Slot:
         self.outputs: dict[str, Array] = {
             name: cuda.pagelocked_empty(*kind) for name, kind in outputs.items()
         }
-        self.uploaded = cuda.Event(cuda.event_flags.DISABLE_TIMING)
+        self.began, self.uploaded, self.fitting, self.fitted = (cuda.Event() for _ in range(4))
         # A blocking wait leaves the core to the camera and the link, where the default spins.
-        self.done = cuda.Event(cuda.event_flags.DISABLE_TIMING | cuda.event_flags.BLOCKING_SYNC)
+        self.done = cuda.Event(cuda.event_flags.BLOCKING_SYNC)
         self._pixels: Array = np.empty(0, np.uint8)
         self._on_device: Any = None
 
@@ -47,10 +47,19 @@ class Slot:
             )
         staged = self._pixels[: frame.size]
         np.copyto(staged.reshape(frame.shape), frame)
+        self.began.record(stream)
         if not mapped:
             cuda.memcpy_htod_async(self._on_device, staged, stream)
         self.uploaded.record(stream)
         return int(self._on_device)
+
+    def seconds(self) -> dict[str, float]:
+        """By the GPU's own clock. The engine's time includes the download of its few outputs."""
+        return {
+            "upload": self.uploaded.time_since(self.began) / 1000,
+            "preprocessing": self.fitted.time_since(self.fitting) / 1000,
+            "engine": self.done.time_since(self.fitted) / 1000,
+        }
 
 
 class Session:
@@ -81,19 +90,41 @@ class Session:
 
     def start(self, frame: Frame, fit: Fit) -> Slot:
         """Queue all of one frame's work and return at once. The frame is free to reuse."""
-        assert self._context is not None
         slot = self._free.pop() if self._free else Slot(self._gpu, self._outputs)
         address = slot.upload(frame, self._copying)
         self._computing.wait_for_event(slot.uploaded)
+        slot.fitting.record(self._computing)
         self._kernel.launch(
             fit, address, frame.shape[2], int(self._buffers[INPUT]), self._computing
         )
-        if not self._context.execute_async_v3(self._computing.handle):
-            raise RuntimeError(f"TensorRT failed to run the engine: {self._logger.take_errors()}")
+        slot.fitted.record(self._computing)
+        self._execute(self._context)
         for name, array in slot.outputs.items():
             self._gpu.cuda.memcpy_dtoh_async(array, self._buffers[name], self._computing)
         slot.done.record(self._computing)
         return slot
+
+    def _execute(self, context: Any) -> None:
+        if not context.execute_async_v3(self._computing.handle):
+            raise RuntimeError(f"TensorRT failed to run the engine: {self._logger.take_errors()}")
+
+    def layer_seconds(self, trt: Any, runs: int) -> dict[str, float]:
+        """On the last frame. A profiler slows its context for good, so it gets its own."""
+        seconds: dict[str, float] = {}
+
+        class Profiler(trt.IProfiler):
+            def report_layer_time(self, layer_name: str, ms: float) -> None:
+                seconds[layer_name] = seconds.get(layer_name, 0) + ms / 1000 / runs
+
+        assert self._engine is not None
+        context, profiler = self._engine.create_execution_context(), Profiler()
+        context.profiler = profiler
+        for name, buffer in self._buffers.items():
+            context.set_tensor_address(name, int(buffer))
+        for _ in range(runs):
+            self._execute(context)
+            self._computing.synchronize()
+        return seconds
 
     def finish(self, slot: Slot) -> dict[str, Array]:
         slot.done.synchronize()

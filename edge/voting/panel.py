@@ -67,6 +67,7 @@ class Panel:
                     found, voters=np.full(len(found), 1 << self._first_voter + index, np.uint64)
                 )
                 cast.append(Ballot(found, open_region(technique.region(shape), *shape[::-1])))
+            self.backend.laps.mark("decoding")
             if is_last:
                 yield cast
                 cast = []

@@ -11,6 +11,8 @@ import pytest
 from edge import Detector
 from edge.errors import UserError
 from edge.files import cache_folder
+from edge.inference.fit import PLAIN
+from edge.laps import STAGES
 from edge.tensorrt.session import Session
 from tests.support import fake_cuda, fake_tensorrt
 from tests.support.data import view_of_traffic
@@ -190,9 +192,36 @@ def test_activations_too_large_for_fp16_are_refused(cli, install, small_bundle, 
     assert "FP16's limit" in cli("build", "--model", tmp_path / "loud.skyspot", status=2).err
 
 
+def test_in_flight_a_frame_of_a_new_shape_uses_the_engine_that_is_there(cli, install, small_model):
+    install()
+    cli("build", "--model", small_model, "--frame", "640x360")
+    frame = view_of_traffic(0, (480, 360), 20)[0]
+    expected = Detector(small_model, backend="openvino", min_score=0.6)(frame)
+    with Detector(small_model, min_score=0.2) as detector:
+        with pytest.raises(UserError, match="--frame 480x360"):
+            detector(frame)
+        detector.accept_any_frame_shape()
+        found = detector(frame)
+    assert len(expected)
+    assert (match(expected, found.xyxy, None, np.array([0.5])) >= 0).mean() > 0.5
+
+
+def test_gpu_stages_and_layers_are_timed_by_the_gpu(cli, install, small_model):
+    install()
+    cli("build", "--model", small_model)
+    frame = view_of_traffic(0, (640, 360), 20)[0]
+    with Detector(small_model) as detector:
+        detector(frame)
+        assert set(detector.laps.seconds) == set(STAGES[1:6])
+        assert min(detector.laps.seconds.values()) > 0
+        layers = detector.backend.layer_seconds(frame, PLAIN, runs=2)
+    assert layers == {"the whole graph": pytest.approx(0.002)}
+
+
 def test_the_stand_in_catches_a_missing_wait(cli, install, small_model, monkeypatch):
     install()
     monkeypatch.setattr(fake_cuda.Stream, "wait_for_event", lambda *_: None)
+    monkeypatch.setattr(fake_cuda.Event, "time_since", lambda *_: 0.0)  # it would catch it first
     assert "does not reproduce" in cli("build", "--model", small_model, status=2).err
 
 

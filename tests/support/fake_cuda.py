@@ -9,6 +9,7 @@ import itertools
 import subprocess
 import tempfile
 import threading
+import time
 import weakref
 from collections import deque
 from pathlib import Path
@@ -64,7 +65,7 @@ class FakeCuda:
             event_flags=SimpleNamespace(BLOCKING_SYNC=1, DISABLE_TIMING=2),
             host_alloc_flags=SimpleNamespace(DEVICEMAP=2),
             Stream=lambda: Stream(self),
-            Event=lambda flags=0: Event(self),
+            Event=lambda flags=0: Event(self, timed=not flags & 2),
             mem_alloc=lambda size: DeviceMemory(self, size),
             pagelocked_empty=self._pagelocked_empty,
             memcpy_htod=self._memcpy_htod,
@@ -229,15 +230,22 @@ class Stream:
 
 
 class Event:
-    def __init__(self, cuda):
+    def __init__(self, cuda, timed):
         cuda.in_context()
-        self.mark = None
+        self._cuda, self._timed, self.mark, self._reached = cuda, timed, None, None
 
     def record(self, stream):
+        self._reached = None
+        stream.add("event", lambda: setattr(self, "_reached", time.perf_counter()))
         self.mark = stream, stream.added
 
     def synchronize(self):
         self.mark[0].run_until(self.mark[1])
+
+    def time_since(self, event):
+        for each in self, event:
+            self._cuda.require(each._timed and each._reached, "this event has no time, or none yet")
+        return (self._reached - event._reached) * 1000
 
 
 class Kernel:

@@ -60,6 +60,9 @@ def make_module(version, state):
         def step_complete(self, phase_name, step): ...
         def phase_finish(self, phase_name): ...
 
+    class IProfiler:
+        def report_layer_time(self, layer_name, ms): ...
+
     class ParserError:
         __slots__ = ("_text",)
 
@@ -162,7 +165,7 @@ def make_module(version, state):
             return memoryview(stamp + model.SerializeToString())
 
     class IExecutionContext:
-        __slots__ = ("_addresses", "_engine")
+        __slots__ = ("_addresses", "_engine", "profiler")
 
         def set_tensor_address(self, name, memory):
             cuda.require(
@@ -184,6 +187,8 @@ def make_module(version, state):
                     zip(names, session.run(names, {source: arrays[source]}), strict=True)
                 )
                 state.spoil(outputs)
+                if self.profiler:
+                    self.profiler.report_layer_time("the whole graph", 2.0)
                 for name in names:
                     np.copyto(arrays[name], outputs[name], casting="no")
 
@@ -209,7 +214,7 @@ def make_module(version, state):
         def create_execution_context(self):
             cuda.in_context()
             context = IExecutionContext()
-            context._engine, context._addresses = self, {}
+            context._engine, context._addresses, context.profiler = self, {}, None
             return context
 
     class Runtime:
@@ -240,6 +245,7 @@ def make_module(version, state):
         MemoryPoolType,
         DataType,
         ILogger,
+        IProfiler,
         ParserError,
         OnnxParser,
     ]

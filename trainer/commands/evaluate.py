@@ -52,7 +52,15 @@ def evaluate(
     from trainer.evaluation.detection_files import read_detections
     from trainer.evaluation.evaluation import Evaluation, evaluate_detector, figure_tables
 
-    options = detector_options(locals())
+    options = detector_options(
+        model=model,
+        backend=backend,
+        precision=precision,
+        min_score=min_score,
+        tta=tta,
+        vote=vote,
+        model_vote=model_vote,
+    )
     if model and detections:
         raise UserError("Give --model or --detections, not both.")
     samples, labels = load_for_scoring(dataset, split, clip or (), decode=not detections)

@@ -50,7 +50,9 @@ def sweep(
     from trainer.data.load import load_for_scoring
     from trainer.evaluation import sweep as sweeping
 
-    options = detector_options(locals())
+    options = detector_options(
+        model=model, backend=backend, precision=precision, min_score=min_score
+    )
     if plot.suffix.lower() != ".png":
         raise UserError(f"--plot must name a .png file, such as {plot.with_suffix('.png').name}.")
     names, view_sets = [Path(each).stem for each in model or ["shipped"]], views or list(VIEW_SETS)
