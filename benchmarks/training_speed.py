@@ -56,7 +56,7 @@ def main(dataset: Path) -> None:
         Recipe(steps=1000),
         training_data(dataset),
     )
-    network, spec, _ = first_network("shipped", 0, labels=data.labels)
+    network, spec, *_ = first_network("shipped", 0, labels=data.labels)
     sources = [Source(train[:100], 1)]
     learner, maker = (
         Learner(network, spec, recipe, hardware),

@@ -52,10 +52,10 @@ def ablate(
     wanted = {
         "labels": data.labels,
         "architecture": architecture,
-        "backbone": backbone,
+        "backbone": backbone or ("mobilenetv4" if architecture == "flight" else None),
         "size": size,
     }
-    _, spec, terms = first_network(start, 0, **wanted)
+    _, spec, terms, _, original = first_network(start, 0, **wanted)
     job = Job(
         Header(spec=spec, terms=tuple(filter(None, (*terms, data.terms)))),
         recipe,
@@ -63,9 +63,10 @@ def ablate(
         val,
         out,
         start,
+        original=original,
     )
     ablation = Ablation(
-        lambda seed: first_network(start, seed, **wanted)[0], job, gan_steps, hardware
+        lambda seed: first_network(start, seed, **wanted).network, job, gan_steps, hardware
     )
     tables = ablation.run(range(seeds), k or range(5, 16, 2))
     if as_json:

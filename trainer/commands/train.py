@@ -44,7 +44,7 @@ def train(
     ] = None,
     backbone: Annotated[
         str | None,
-        Option(help="mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
+        Option(help="lean, mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
     ] = None,
     size: Annotated[
         int | None, Option(help="A frame's long side at the input (1280).", rich_help_panel=MODEL)
@@ -72,6 +72,9 @@ def train(
         float | None, Option(help="The peak rate.", rich_help_panel=RECIPE)
     ] = None,
     weight_decay: Annotated[float | None, Option(rich_help_panel=RECIPE)] = None,
+    pasted_share: Annotated[
+        float | None, Option(help="Share of crops with people pasted in.", rich_help_panel=RECIPE)
+    ] = None,
     rendered_share: Annotated[
         float | None, Option(help="Share of crops from the demo's scenes.", rich_help_panel=RECIPE)
     ] = None,
@@ -114,27 +117,48 @@ def train(
     from trainer.training.hardware import choose_hardware, process_group
     from trainer.training.recipe import Recipe
     from trainer.training.start import (
-        UNTRAINED,
+        backbone_in_use,
         first_network,
-        first_weights,
         load_teacher,
         training_data,
         unlabelled_samples,
     )
 
-    given = locals()
-    recipe = from_options(Recipe, **{name: given[name] for name in Recipe.model_fields})
+    recipe = from_options(
+        Recipe,
+        steps=steps,
+        minutes=minutes,
+        batch=batch,
+        crop=crop,
+        optimiser=optimiser,
+        learning_rate=learning_rate,
+        weight_decay=weight_decay,
+        assigner=assigner,
+        k=k,
+        delta1=delta1,
+        delta2=delta2,
+        zoom=zoom,
+        close_ups=close_ups,
+        pasted_share=pasted_share,
+        rendered_share=rendered_share,
+        hard_negatives=hard_negatives,
+        validations=validations,
+        seed=seed,
+    )
     if unlabelled and not teacher:
         raise UserError("--unlabelled frames need a --teacher to label them.")
     hardware = choose_hardware(device)
     console.quiet = hardware.rank > 0
     data, train_split, val_split = training_data(dataset, val_clip or ())
-    network, spec, terms = first_network(
-        start, seed, labels=data.labels, architecture=architecture, backbone=backbone, size=size
+    network, spec, terms, is_trained, original = first_network(
+        start,
+        seed,
+        labels=data.labels,
+        architecture=architecture,
+        backbone=backbone or backbone_in_use(out),
+        size=size,
     )
-    recipe = recipe.fitted(
-        len(train_split), spec.size, hardware.ranks, first_weights(start, spec) not in UNTRAINED
-    )
+    recipe = recipe.fitted(len(train_split), spec.size, hardware.ranks, is_trained)
     mentor = load_teacher(teacher, spec) if teacher else None
     terms = tuple(
         dict.fromkeys(filter(None, (*terms, *(mentor.header.terms if mentor else ()), data.terms)))
@@ -152,6 +176,7 @@ def train(
         mentor,
         unlabelled_samples(unlabelled) if unlabelled else (),
         pause_after,
+        original,
     )
     console.print(
         f"Training on {len(train_split)} images and validating on {len(val_split)}, "

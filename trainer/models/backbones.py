@@ -10,10 +10,13 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from edge.errors import UserError
 from edge.inference.fit import PIXEL_CENTRE, PIXEL_SCALE
+from trainer.models.layers import conv_block, linear_block
 from trainer.models.spec import Backbone
 
+MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 TIMM_NAMES: dict[Backbone, str] = {
-    "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
+    "lean": MOBILENET,
+    "mobilenetv4": MOBILENET,
     "resnet18": "resnet18.a1_in1k",
     "resnet50": "resnet50.a1_in1k",
     "resnet101": "resnet101.a1_in1k",
@@ -27,7 +30,10 @@ class Trunk(nn.Module):
     def __init__(self, backbone: Backbone, pretrained: bool) -> None:
         super().__init__()
         source = _create(backbone, pretrained)
-        if backbone == "mobilenetv4":
+        if backbone == "lean":
+            stem, stages = conv_block(3, 32, 6, stride=4), _lean_stages(source.blocks)
+            self.channels = (64, 96, 128)
+        elif backbone == "mobilenetv4":
             stem, blocks = _frozen_stem(source, source.conv_stem), source.blocks
             stages = [blocks[:2], blocks[2], blocks[3][:MOBILENET_BLOCKS_AT_STRIDE_32]]
             self.channels = (64, 96, 128)
@@ -44,6 +50,16 @@ class Trunk(nn.Module):
             features = stage(features)
             maps.append(features)
         return maps
+
+
+def _lean_stages(blocks: Any) -> list[nn.Module]:
+    """MobileNet without what is slow in INT8: its stride-2 map and its large depthwise layers.
+
+    The layers that it keeps also keep their names, so that their weights carry over.
+    """
+    blocks[2][0] = nn.Sequential(conv_block(64, 128, stride=2), linear_block(128, 96, 1))
+    at_32 = conv_block(96, 128, stride=2), conv_block(128, 128), linear_block(128, 128)
+    return [blocks[1:2], blocks[2][:5], nn.Sequential(*at_32)]
 
 
 def _create(backbone: Backbone, pretrained: bool) -> Any:

@@ -4,7 +4,8 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from trainer.models.backbones import Trunk
-from trainer.models.head import OffsetHead, Prediction, conv_block
+from trainer.models.head import OffsetHead, Prediction
+from trainer.models.layers import conv_block
 from trainer.models.spec import ModelSpec
 
 

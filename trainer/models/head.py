@@ -16,12 +16,6 @@ class Prediction(NamedTuple):
     offsets: Tensor  # batch × cells × 4
 
 
-def conv_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
-    """Convolution, batch norm and ReLU, which fuse into one INT8 operation."""
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
 class OffsetHead(nn.Module):
     def __init__(self, channels: int, class_count: int, split: int = 1, kernel: int = 1) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.inference.grid import Level
 
 Architecture = Literal["flight", "fpn"]
-Backbone = Literal["mobilenetv4", "resnet18", "resnet50", "resnet101"]
+Backbone = Literal["lean", "mobilenetv4", "resnet18", "resnet50", "resnet101"]
 
 LEVELS: dict[Architecture, tuple[Level, ...]] = {
     "flight": (Level(8, split=2), Level(16)),
@@ -19,7 +19,7 @@ class ModelSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     architecture: Architecture = "flight"
-    backbone: Backbone = "mobilenetv4"
+    backbone: Backbone = "lean"
     labels: tuple[str, ...]
     size: int = Field(
         1280, ge=64, le=8192, multiple_of=32

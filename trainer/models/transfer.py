@@ -1,4 +1,4 @@
-"""Starting a network from the weights of one with other classes."""
+"""Starting a network from the weights of one with other classes, or another backbone."""
 
 import torch
 
@@ -9,13 +9,18 @@ from trainer.models.spec import ModelSpec
 
 
 def transfer(source: Checkpoint, spec: ModelSpec) -> Network:
-    """Copy all weights. A class that the source knows keeps its head; a new one starts afresh."""
+    """Copy all weights. A class that the source knows keeps its head; a new one starts afresh.
+
+    So do the layers that only the lean backbone has.
+    """
     network = build_network(spec)
     weights, learnt = network.state_dict(), plain_network(source.network()).state_dict()
+    new_stem = "trunk.stem." if spec.backbone != source.header.spec.backbone else ()
     known = source.header.spec.labels
     origins = torch.tensor(map_labels(spec.labels, known))
     for name, tensor in weights.items():
-        stored = learnt[name]
+        if (stored := learnt.get(name)) is None or name.startswith(new_stem):
+            continue
         if ".classes." in name:
             by_class = tensor.unflatten(0, (-1, len(spec.labels)))
             by_class[:, origins >= 0] = stored.unflatten(0, (-1, len(known)))[

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from edge.inference.grid import MAX_LOG_SIZE, PRIOR_STRIDES, Level
 from trainer.models.flight import FlightNetwork
 from trainer.models.fpn import PyramidNetwork
-from trainer.models.head import Prediction, conv_block, join_levels
+from trainer.models.head import Prediction, join_levels
+from trainer.models.layers import conv_block
 from trainer.models.spec import ModelSpec
 
 PATCH = 5

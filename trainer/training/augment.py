@@ -9,7 +9,7 @@ from torch.nn.functional import interpolate
 
 from edge.arrays import Array
 from edge.inference.fit import PIXEL_CENTRE, PIXEL_SCALE
-from trainer.training.crops import Crop
+from trainer.training.crops import Crop, Overlay
 
 LUMA = np.array([0.114, 0.587, 0.299])
 CROSS_WITH_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)
@@ -34,7 +34,22 @@ def paint_crops(crops: Sequence[Crop], images: Sequence[Tensor], side: int) -> T
             ).round_()
         upright = scaled[0].permute(1, 2, 0)
         canvas[top:bottom, left:right] = upright.flip(1) if crop.mirrored else upright
+        for overlay in crop.overlays:
+            _lay_over(canvas, overlay)
     return batch
+
+
+def _lay_over(canvas: Tensor, overlay: Overlay) -> None:
+    left, top, kept, added = overlay
+    region = canvas[
+        max(top, 0) : max(top + len(kept), 0), max(left, 0) : max(left + kept.shape[1], 0)
+    ]
+    inside = np.s_[max(-top, 0) :, max(-left, 0) :]
+    factor, term = (
+        torch.from_numpy(each[inside][: len(region), : region.shape[1]]).to(canvas.device)
+        for each in (kept, added)
+    )
+    region.copy_((region * factor + term).round_())
 
 
 def random_colour_maps(random: np.random.Generator, count: int) -> tuple[Array, Array]:

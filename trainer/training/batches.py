@@ -15,6 +15,7 @@ from trainer.training.augment import paint_crops, random_colour_maps, recolour
 from trainer.training.crops import CropPlanner, Source
 from trainer.training.hardware import Hardware
 from trainer.training.image_store import shared_store
+from trainer.training.paste import Paster
 from trainer.training.recipe import Recipe
 
 
@@ -35,8 +36,9 @@ class BatchMaker:
         size: int,
         recipe: Recipe,
         hardware: Hardware,
+        paster: Paster | None = None,
     ) -> None:
-        self._recipe, self._hardware = recipe, hardware
+        self._recipe, self._hardware, self._paster = recipe, hardware, paster
         self._planners = [CropPlanner(each, size, recipe) for each in sources]
         shares = np.array([each.share for each in sources])
         self._shares = shares / shares.sum()
@@ -48,6 +50,11 @@ class BatchMaker:
         random = np.random.default_rng([recipe.seed, hardware.rank, step])
         sources = random.choice(len(self._planners), recipe.batch, p=self._shares)
         crops = [self._planners[source].draw(random) for source in sources]
+        if paster := self._paster:
+            crops = [
+                paster.populate(crop, random) if random.random() < recipe.pasted_share else crop
+                for crop in crops
+            ]
         images = list(self._decoders.map(self._store.__getitem__, [crop.image for crop in crops]))
         pixels = paint_crops(crops, images, recipe.crop)
 

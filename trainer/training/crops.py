@@ -23,6 +23,15 @@ MIN_VISIBLE = 0.4
 MASK_CELL = 4
 
 
+class Overlay(NamedTuple):
+    """Laid over a crop, whose pixels become pixel × `kept` + `added`."""
+
+    left: int
+    top: int
+    kept: Array
+    added: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Crop:
     """`window` (xyxy, in fractions of the image) is scaled to fill `place` (xyxy, in pixels)."""
@@ -34,6 +43,7 @@ class Crop:
     boxes: Array
     class_ids: Array
     counted: Array  # mask of MASK_CELL squares whose background counts in the loss
+    overlays: tuple[Overlay, ...] = ()
 
 
 class Source(NamedTuple):

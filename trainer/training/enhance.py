@@ -36,5 +36,6 @@ def train_enhanced(
         folder=job.folder / FOLDER,
         teacher=None,
         unlabelled=(),
+        original=None,
     )
     return stage.folder, train(network, stage, hardware)

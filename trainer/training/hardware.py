@@ -26,6 +26,9 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
+    def scaler(self) -> torch.amp.GradScaler:
+        return torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+
     def agree(self, value: float) -> float:
         """Rank 0's value, on every rank."""
         if self.ranks == 1:

@@ -14,22 +14,19 @@ from edge.errors import UserError
 from edge.images import read_image
 from trainer.checkpoint import Checkpoint, Header, RunState, load_checkpoint
 from trainer.data.dataset import Sample
-from trainer.data.rendered import render_samples
 from trainer.evaluation.coco import score_coco
 from trainer.evaluation.matching import rank
 from trainer.evaluation.working_point import choose_working_point
 from trainer.predict import predict
 from trainer.training.batches import BatchMaker
-from trainer.training.crops import Source
 from trainer.training.hardware import Hardware
-from trainer.training.mining import false_alarms
+from trainer.training.mimic import mimic
 from trainer.training.monitor import Monitor
 from trainer.training.recipe import Recipe
+from trainer.training.sources import crop_sources, paster
 from trainer.training.step import Learner
 
 SAVE_SECONDS = 30
-RENDERED_FRAMES = 160
-UNLABELLED_SHARE = 0.25
 MAX_VALIDATION_IMAGES = 1000
 
 
@@ -44,6 +41,7 @@ class Job:
     teacher: Checkpoint | None = None
     unlabelled: Sequence[Sample] = ()
     minutes_this_call: float | None = None
+    original: nn.Module | None = None  # a trunk that the network's own first learns to copy
 
     def settings(self) -> dict[str, object]:
         data = hashlib.sha256()
@@ -61,18 +59,24 @@ class Job:
 
 def train(network: nn.Module, job: Job, hardware: Hardware) -> RunState:
     """Train until the budget is spent, continuing from the job's folder if it holds this run."""
-    recipe, leader = job.recipe, hardware.rank == 0
-    learner = Learner(
-        network, job.header.spec, recipe, hardware, job.teacher.network() if job.teacher else None
-    )
-    # Taken before resuming, so that a continued run mines what it mined at its start.
-    first_network = copy.deepcopy(learner.average.network) if recipe.hard_negatives else None
-    state = _resume(job, learner)
+    recipe, spec, leader = job.recipe, job.header.spec, hardware.rank == 0
+    last = _paused_run(job)
+    state = (last and last.header.run) or RunState(settings=job.settings())
     if state.progress >= 1:
         return state
-    batches = BatchMaker(
-        _sources(job, first_network, hardware), job.header.spec.size, recipe, hardware
+    # A continued run mines with the first weights again, so that it finds the same places.
+    miner = _original_network(network, job).to(hardware.device) if recipe.hard_negatives else None
+    sources = crop_sources(job.train, job.unlabelled, miner, spec, recipe, job.folder, hardware)
+    batches = BatchMaker(sources, spec.size, recipe, hardware, paster(job.train, spec, recipe))
+    if job.original and not last:
+        began = time.monotonic()
+        mimic(network.get_submodule("trunk"), job.original, batches, recipe, hardware)
+        state.seconds = hardware.agree(time.monotonic() - began)
+    learner = Learner(
+        network, spec, recipe, hardware, job.teacher.network() if job.teacher else None
     )
+    if last:
+        learner.restore(last.weights, last.resume)
     monitor = Monitor(job.folder, state) if leader else None
     began = saved = time.monotonic()
     seconds_before = state.seconds
@@ -104,7 +108,7 @@ def train(network: nn.Module, job: Job, hardware: Hardware) -> RunState:
     return state
 
 
-def _resume(job: Job, learner: Learner) -> RunState:
+def _paused_run(job: Job) -> Checkpoint | None:
     path, settings = job.folder / "last.safetensors", job.settings()
     last = load_checkpoint(path) if path.exists() else None
     if last is None or last.header.run is None:
@@ -112,32 +116,22 @@ def _resume(job: Job, learner: Learner) -> RunState:
             raise UserError(
                 f"{job.folder} already holds a model. Choose another folder with --out."
             )
-        return RunState(settings=settings)
+        return None
     state = last.header.run
     if changed := [name for name, value in state.settings.items() if settings.get(name) != value]:
         raise UserError(
             f"{job.folder} holds a run that differs in: {', '.join(changed)}. Repeat its command "
             "to continue it, or choose another folder with --out."
         )
-    learner.restore(last.weights, last.resume)
     console.print(f"Continuing {job.folder} from step {state.step} ({state.progress:.0%}).")
-    return state
+    return last
 
 
-def _sources(job: Job, first_network: nn.Module | None, hardware: Hardware) -> list[Source]:
-    recipe, spec = job.recipe, job.header.spec
-    real, sources = 1 - recipe.rendered_share, []
-    if recipe.rendered_share:
-        rendered = render_samples(
-            job.folder / "rendered" / str(hardware.rank), RENDERED_FRAMES, spec.labels
-        )
-        sources.append(Source(rendered, recipe.rendered_share))
-    if job.unlabelled:
-        sources.append(Source(job.unlabelled, UNLABELLED_SHARE * real))
-    if first_network and len(spots := false_alarms(first_network, spec, job.train, hardware)):
-        console.print(f"Mined {len(spots)} false alarms.")
-        sources.append(Source(job.train, recipe.hard_negatives * real, spots))
-    return [Source(job.train, max(1 - sum(each.share for each in sources), 0)), *sources]
+def _original_network(network: nn.Module, job: Job) -> nn.Module:
+    first = copy.deepcopy(network)
+    if job.original:
+        first.trunk = job.original
+    return first.eval()
 
 
 def _validate(

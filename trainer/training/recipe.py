@@ -25,6 +25,7 @@ class Recipe(BaseModel):
     delta2: float = Field(2.0, ge=0)
     zoom: float = Field(1.6, ge=1)
     close_ups: float = Field(0.0, ge=0, le=1)
+    pasted_share: float = Field(0.0, ge=0, le=1)
     rendered_share: float = Field(0.0, ge=0, le=1)
     hard_negatives: float = Field(0.0, ge=0, le=0.5)
     validations: int = Field(5, ge=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,11 +16,10 @@ from trainer.data.collect import Collector
 from trainer.data.dataset import Dataset, Sample
 from trainer.data.load import load_dataset
 from trainer.data.split import training_splits
-from trainer.models.build import Network, build_network
+from trainer.models.backbones import Trunk
+from trainer.models.build import Network, build_network, plain_network
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
-
-UNTRAINED = ("imagenet", "random")
 
 
 def training_data(
@@ -36,28 +35,32 @@ def training_data(
     return data, train, val
 
 
-def first_weights(start: str | None, spec: ModelSpec) -> str:
-    is_shipped_kind = (spec.architecture, spec.backbone) == ("flight", "mobilenetv4")
-    return start or ("shipped" if is_shipped_kind else "imagenet")
+class Start(NamedTuple):
+    network: Network
+    spec: ModelSpec
+    terms: tuple[str, ...]  # of the data that it has learnt from so far
+    is_trained: bool
+    original: Trunk | None = None  # whose features a new lean backbone must first learn to give
 
 
-def first_network(
-    start: str | None, seed: int, **wanted: Any
-) -> tuple[Network, ModelSpec, tuple[str, ...]]:
-    """The network, its spec, and the terms of the data that it has learnt from so far.
-
-    `start` is "shipped", "imagenet", "random" or a checkpoint; `wanted` holds the spec's options.
-    """
+def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
+    """`start` is shipped, imagenet, random or a checkpoint; `wanted` holds the spec's options."""
     torch.manual_seed(seed)
     if wanted.get("architecture") == "fpn":
         wanted["backbone"] = wanted.get("backbone") or "resnet18"
     spec = from_options(ModelSpec, **wanted)
-    start = first_weights(start, spec)
-    if start in UNTRAINED:
-        return build_network(spec, pretrained=start == "imagenet"), spec, ()
+    is_shipped_kind = (spec.architecture, spec.backbone) == ("flight", "lean")
+    start = start or ("shipped" if is_shipped_kind else "imagenet")
+    if start in ("imagenet", "random"):
+        network = build_network(spec, pretrained=start == "imagenet")
+        slimmed = start == "imagenet" and spec.backbone == "lean"
+        return Start(network, spec, (), False, Trunk("mobilenetv4", True) if slimmed else None)
 
     source = load_checkpoint(SHIPPED_WEIGHTS if start == "shipped" else Path(start))
     stored = source.header.spec
+    slimmed = (stored.backbone, wanted.get("backbone")) == ("mobilenetv4", "lean")
+    if slimmed:
+        stored = stored.model_copy(update={"backbone": "lean"})
     for name in "architecture", "backbone":
         if wanted.get(name) not in (None, getattr(stored, name)):
             raise UserError(
@@ -71,7 +74,14 @@ def first_network(
             "weight_gan": False,
         }
     )
-    return transfer(source, spec), spec, source.header.terms
+    original = plain_network(source.network()).trunk if slimmed else None
+    return Start(transfer(source, spec), spec, source.header.terms, True, original)
+
+
+def backbone_in_use(folder: Path) -> str | None:
+    """A paused run keeps its backbone, whatever the default has since become."""
+    last = folder / "last.safetensors"
+    return load_checkpoint(last).header.spec.backbone if last.exists() else None
 
 
 def load_teacher(path: Path, student: ModelSpec) -> Checkpoint:

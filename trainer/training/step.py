@@ -32,8 +32,7 @@ class Learner:
         self.average = Average(network)
         if hardware.device.type == "cpu":
             avoid_slow_cpu_gradients(network)
-        scaler = torch.amp.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
-        self._optimiser = Optimiser(network, recipe, scaler)
+        self._optimiser = Optimiser(network, recipe, hardware.scaler())
         self._forward = DistributedDataParallel(network) if hardware.ranks > 1 else network
         self._teacher = teacher and teacher.to(hardware.device).eval().requires_grad_(False)
         self._cells = Cells(spec.levels, (recipe.crop, recipe.crop), hardware.device)
