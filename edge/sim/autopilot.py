@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from pymavlink.dialects.v20 import common as mavlink
 
@@ -19,7 +20,14 @@ HEARTBEAT = mavlink.MAVLINK_MSG_ID_HEARTBEAT
 class SimulatedAutopilot:
     """Like a real one on a fresh port, it sends only heartbeats until it is asked for more."""
 
-    def __init__(self, drone: SimulatedDrone, companion: Transport, radio: Transport) -> None:
+    def __init__(
+        self,
+        drone: SimulatedDrone,
+        companion: Transport,
+        radio: Transport,
+        gps_time: Callable[[], float] = time.time,
+    ) -> None:
+        self._gps_time = gps_time
         self._drone, self._companion, self._radio = drone, companion, radio
         self._codec, self._sequence = Codec(), 0
         self._intervals, self._due = {HEARTBEAT: 1.0}, {HEARTBEAT: 0.0}
@@ -84,6 +92,7 @@ class SimulatedAutopilot:
             mavlink.MAVLink_gps_raw_int_message(
                 boot_ms * 1000, mavlink.GPS_FIX_TYPE_3D_FIX, *place, 80, 120, 0xFFFF, 0xFFFF, 14
             ),
+            mavlink.MAVLink_system_time_message(int(self._gps_time() * 1e6), boot_ms),
             mavlink.MAVLink_attitude_message(boot_ms, 0, 0, heading, 0, 0, 0),
             mavlink.MAVLink_distance_sensor_message(
                 boot_ms, 20, 12_000, round(HEIGHT * 100), 0, 0, down, 0

@@ -1,6 +1,7 @@
-"""`skyspot data`: check, convert and pack."""
+"""`skyspot data`: check, convert, pack and from-log."""
 
 import json
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from edge.commands.options import AsJson
+from edge.commands.report import Log
 from edge.errors import UserError, suggest
 
 if TYPE_CHECKING:
@@ -68,8 +70,7 @@ def convert(
     from edge.console import console
     from trainer.data import convert as writers
 
-    if to.lower() not in writers.WRITERS:
-        raise UserError(f"Cannot write the format '{to}'. {suggest(to, writers.WRITERS)}")
+    _check_format(to)
     data = _ready_to_write(dataset, out)
     writers.convert(data, to.lower(), out)
     regions = sum(len(sample.ignored) + len(sample.others) for sample in data.samples)
@@ -98,6 +99,42 @@ def pack(
         _ready_to_write(dataset, out), out, long_side, quality, int(shard_mib * 2**20)
     )
     console.print(f"Wrote {count} shards to {out}. Unpack them into one folder with tar -xf.")
+
+
+@app.command()
+def from_log(
+    log: Log,
+    out: Annotated[Path, Argument(help="A new folder.")],
+    to: Annotated[str, Option(help="coco, yolo or visdrone.")] = "coco",
+    every: Annotated[
+        float, Option(min=0, help="Seconds between frames, since neighbours are near copies.")
+    ] = 1,
+    min_score: Annotated[
+        float, Option(min=0, max=1, help="Leave out boxes below this. Default: keep all logged.")
+    ] = 0,
+) -> None:
+    """Write a flight's logged frames as a model-labelled dataset, to correct and train on."""
+    from edge.console import console
+    from edge.recording.reader import find_logs
+    from trainer.data import convert as writers
+    from trainer.data.flight_frames import TERMS, read_flights
+
+    _check_format(to)
+    logs = find_logs(log)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the dataset, since frames may not fit in the system's temporary folder.
+    with tempfile.TemporaryDirectory(prefix=".frames-", dir=out.parent) as scratch:
+        data = read_flights(logs, Path(scratch), every, min_score)
+        writers.convert(data, to.lower(), out)
+    boxes = sum(len(each.boxes) for each in data.samples)
+    console.print(f"Wrote {len(data.samples)} images with {boxes} boxes to {out}. {TERMS}")
+
+
+def _check_format(name: str) -> None:
+    from trainer.data.convert import WRITERS
+
+    if name.lower() not in WRITERS:
+        raise UserError(f"Cannot write the format '{name}'. {suggest(name, WRITERS)}")
 
 
 def _ready_to_write(path: Path, out: Path) -> "Dataset":

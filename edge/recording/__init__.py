@@ -1,0 +1,1 @@
+"""The flight log: writing it on board, and replaying and reporting it afterwards."""
