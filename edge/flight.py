@@ -1,30 +1,32 @@
 """The flight loop. Capture, the link and video run beside it, each on its own thread."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from edge.camera.open import is_stills
 from edge.camera.source import Capture, Source
-from edge.detections import MAX_DETECTIONS, Detections
+from edge.counts import FlightCounts
+from edge.detections import Detections
 from edge.detector import Detector
 from edge.events import Events
+from edge.mavlink.framing import Message
 from edge.mavlink.onboard import Onboard
 from edge.mavlink.publisher import Publisher
 from edge.mavlink.telemetry import Telemetry
 from edge.mavlink.tlog import LogPlayer
 from edge.mavlink.transport import open_transport
 from edge.profile import Profile
+from edge.shedding import Shedder
 from edge.stopping import Stop
 from edge.survey import Sight, Surveyor
 from edge.video import Annotator, Encoder, Stream
 
 POLL_SECONDS = 0.1
+FIRST_FRAME_PATIENCE = 6  # times `hang_s`, since each new size loads or compiles a model
+SLOWEST_RATIO = 4  # to the last frame's time, so that a slow ensemble is not taken for a hang
 
 
 class Outcome(NamedTuple):
@@ -38,37 +40,37 @@ class Outcome(NamedTuple):
 Watcher = Callable[[Outcome], None]
 
 
-@dataclass
-class FlightCounts:
-    frames: int = 0
-    dropped: int = 0
-    detections: int = 0
-    capped_frames: int = 0
-    latencies: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
-
-    def __str__(self) -> str:
-        text = f"{self.frames} frames ({self.dropped} dropped), {self.detections} detections"
-        if self.latencies:
-            text += f", {median(self.latencies) * 1000:.0f} ms from capture to boxes"
-        if self.capped_frames:
-            text += f", {self.capped_frames} frames at the cap of {MAX_DETECTIONS}"
-        return text
-
-
 class Flight:
     """Everything on board that comes after the detector. `stack` closes it."""
 
-    def __init__(self, profile: Profile, detector: Detector, stack: ExitStack) -> None:
-        self._detector, self.counts = detector, FlightCounts()
+    def __init__(
+        self,
+        profile: Profile,
+        detector: Detector,
+        stack: ExitStack,
+        events: Events | None = None,
+        wait_for_link: bool = False,
+    ) -> None:
+        self.detector, self.counts, self.events = detector, FlightCounts(), events or Events()
         self.watchers: list[Watcher] = []
-        self.events = Events()
+        self.hearers: list[Callable[[Message, float], None]] = []  # of telemetry; must not wait
+        self.started, self.views = time.monotonic(), len(detector.views)
+        self.turns, self.patience = 0, profile.timing.hang_s  # for one turn of the loop
+        self._shape: tuple[int, ...] = ()
+        self._shedder = None
+        if deadline_ms := profile.timing.deadline_ms:
+            views_a_frame = 1 if profile.detector.over_time else self.views
+            self._shedder = Shedder(deadline_ms / 1000, views_a_frame, self.events)
         if is_stills(profile.camera) and "confirm_frames" not in profile.tracking.model_fields_set:
             # Photographs may show an object only once.
             tracking = profile.tracking.model_copy(update={"confirm_frames": 1})
             profile = profile.model_copy(update={"tracking": tracking})
-        log = profile.geo.telemetry
+        self.profile, log = profile, profile.geo.telemetry
         telemetry = Telemetry(profile.camera, None if log else profile.mavlink.system_id)
-        poses = LogPlayer(Path(log), profile.geo.telemetry_start_s, telemetry) if log else telemetry
+        self.telemetry = telemetry
+        self._log = LogPlayer(Path(log), profile.geo.telemetry_start_s, telemetry) if log else None
+        telemetry.hearers.append(self._pass_on)
+        poses = self._log or telemetry
         input_side = detector.bundle.manifest.input.long_side
         self._surveyor = Surveyor(
             profile, detector.labels, input_side, poses.pose_at, detector.laps
@@ -78,9 +80,16 @@ class Flight:
             encoder = stack.enter_context(closing(Encoder(Stream(video))))
             names = self.atlas.kinds.names
             self.watch(Annotator(encoder.show, names, video.stream_width, video.stream_fps), stack)
-        transport = stack.enter_context(closing(open_transport(profile.mavlink.url)))
-        self.onboard = Onboard(profile, transport, self.atlas, telemetry, time.monotonic)
-        self._publisher = stack.enter_context(closing(Publisher(self.onboard)))
+        transport = stack.enter_context(closing(open_transport(profile.mavlink.url, wait_for_link)))
+        self.onboard = Onboard(
+            profile, transport, self.atlas, telemetry, time.monotonic, self.events
+        )
+        self.publisher = stack.enter_context(closing(Publisher(self.onboard)))
+
+    def _pass_on(self, message: Message, when: float) -> None:
+        if (local := self._log.to_local(when) if self._log else when) is not None:
+            for hearer in self.hearers:
+                hearer(message, local)
 
     def watch(self, annotator: Annotator, stack: ExitStack) -> None:
         stack.callback(annotator.close)
@@ -88,29 +97,49 @@ class Flight:
 
     def fly(self, source: Source, stop: Stop) -> None:
         """Detect on the newest frame, over and over, until `stop` or the source's end."""
-        counts, laps = self.counts, self._detector.laps
-        while not stop.is_due():
-            try:
-                capture = source.newest(POLL_SECONDS)
-            except EOFError:
-                return
-            if capture is None:
-                self._publisher.publish(None)
-                continue
-            laps.restart(capture.time)
-            laps.mark("capture")
-            found = self._detector(capture.frame)
-            counts.latencies.append(time.monotonic() - capture.time)
-            sight = self._surveyor.observe(capture, found)
-            self._publisher.publish(sight)
-            laps.mark("publishing")
-            outcome = Outcome(capture, found, sight, laps.seconds)
-            for watcher in self.watchers:
-                watcher(outcome)
-            counts.frames += 1
-            counts.dropped = capture.number + 1 - counts.frames
-            counts.detections += len(found)
-            counts.capped_frames += len(found) >= MAX_DETECTIONS
+        try:
+            while not stop.is_due():
+                self.turns += 1
+                try:
+                    capture = source.newest(POLL_SECONDS)
+                except EOFError:
+                    return
+                if capture is None:
+                    self.publisher.publish(None)
+                else:
+                    self._process(capture)
+        except Exception as error:
+            self.fail(f"failed, exiting. {error}")
+            raise
+
+    def fail(self, text: str) -> None:
+        """Say why the flight loop ends. It is the last that the ground hears."""
+        self.events.report("detector", text)
+
+    def _process(self, capture: Capture) -> None:
+        laps, hang = self.detector.laps, self.profile.timing.hang_s
+        if (shape := capture.frame.shape[:2]) != self._shape:
+            if self._shape:
+                self.events.report("picture", f"now {shape[1]}x{shape[0]}", is_fault=False)
+            self._shape, self.patience = shape, max(self.patience, hang * FIRST_FRAME_PATIENCE)
+        laps.restart(capture.time)
+        laps.mark("capture")
+        began = time.monotonic()
+        found = self.detector(capture.frame)
+        detected = time.monotonic()
+        sight = self._surveyor.observe(capture, found)
+        self.publisher.publish(sight)
+        laps.mark("publishing")
+        outcome, done = Outcome(capture, found, sight, laps.seconds), time.monotonic()
+        for watcher in self.watchers:
+            watcher(outcome)
+        self.counts.add(capture, len(found), detected - capture.time)
+        self.patience = max(hang, SLOWEST_RATIO * (done - began))
+        if self._shedder:
+            before = self._shedder.views
+            if (views := self._shedder.note(done - capture.time, detected - began, done)) != before:
+                self.views = views
+                self.detector.shed(views)
 
     def __str__(self) -> str:
         link, sight = self.onboard.link, self.onboard.health.sight

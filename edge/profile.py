@@ -109,6 +109,21 @@ class LinkSettings(Section):
     signing_key: str = ""
 
 
+class TimingSettings(Section):
+    deadline_ms: float | None = Field(default=None, ge=1)  # from a frame's arrival to its result
+    hang_s: float = Field(default=10, ge=1)
+
+
+class RecordSettings(Section):
+    folder: str = ""  # nothing is recorded without one
+    frames: Annotated[Literal["none", "jpeg", "png"], ANY_CASE] = "none"
+    frame_rate: float | None = Field(default=None, gt=0)  # None is every frame
+    quality: int = Field(default=90, ge=1, le=100)
+    quota_gb: float = Field(default=20, gt=0)  # for all the flights in the folder
+    keep_free_mb: float = Field(default=300, ge=0)
+    delete_oldest: bool = False
+
+
 class Profile(Section):
     camera: CameraSettings = CameraSettings()
     detector: DetectorSettings = DetectorSettings()
@@ -117,6 +132,8 @@ class Profile(Section):
     alerts: AlertSettings = AlertSettings()
     video: VideoSettings = VideoSettings()
     mavlink: LinkSettings = LinkSettings()
+    timing: TimingSettings = TimingSettings()
+    record: RecordSettings = RecordSettings()
 
 
 def load_profile(name: str | None, flags: Mapping[tuple[str, str], tuple[str, Any]]) -> Profile:
@@ -206,4 +223,7 @@ def _read(path: Path, origins: dict[Key, str]) -> dict[str, Any]:
     for section, key in FILE_KEYS:
         if isinstance(settings := values.get(section), dict) and key in settings:
             settings[key] = beside(settings[key])
+    if isinstance(record := values.get("record"), dict) and isinstance(record.get("folder"), str):
+        folder = record["folder"].strip()  # which need not exist yet
+        record["folder"] = folder and str(path.parent / os.path.expanduser(folder))
     return values

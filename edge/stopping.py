@@ -5,24 +5,30 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 class Stop:
     """Due once `duration` has passed, or once anything asks."""
 
     def __init__(self, duration: float | None = None) -> None:
+        self.is_asked = False
+        self.after(duration)
+
+    def after(self, duration: float | None) -> None:
         self._deadline = float("inf") if duration is None else time.monotonic() + duration
 
     def ask(self, *_: object) -> None:
-        self._deadline = -float("inf")
+        self.is_asked = True
 
     def is_due(self) -> bool:
-        return time.monotonic() >= self._deadline
+        return self.is_asked or time.monotonic() >= self._deadline
 
 
 @contextmanager
 def stop_on_signals(duration: float | None) -> Iterator[Stop]:
     stop = Stop(duration)
-    before = {number: signal.signal(number, stop.ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.signal(number, stop.ask) for number in SIGNALS}
     try:
         yield stop
     finally:

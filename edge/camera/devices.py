@@ -14,12 +14,23 @@ from edge.tensorrt.libraries import is_jetson
 SINK = "appsink drop=true max-buffers=1 sync=false"
 FROM_JETSON_MEMORY = "nvvidconv ! video/x-raw,format=BGRx"
 TO_BGR = "videoconvert ! video/x-raw,format=BGR"
+# Not a port that is listened on, which a second attempt would take over, nor Argus's one session.
+ANSWERS_EACH_CALLER = re.compile(
+    r"/dev/|(rtsps?|https?|tcp)://|(rtsp|souphttp|tcpclient|shm|v4l2)src\b", re.IGNORECASE
+)
 
 
 class Device(NamedTuple):
     address: str
     api: int
     properties: list[tuple[int, float]]
+
+    def is_absent(self) -> bool:
+        return self.address.startswith("/dev/") and not os.path.exists(self.address)
+
+    def can_overlap(self) -> bool:
+        """Whether a second attempt at opening leaves the first unharmed."""
+        return bool(ANSWERS_EACH_CALLER.match(self.address))
 
 
 def without_password(text: str) -> str:

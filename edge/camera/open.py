@@ -8,6 +8,7 @@ from edge.camera.devices import live_device, without_password
 from edge.camera.playback import play_images, play_video
 from edge.camera.source import Source
 from edge.errors import UserError
+from edge.events import Events
 from edge.images import is_image
 from edge.profile import CameraSettings
 
@@ -19,7 +20,10 @@ def is_stills(camera: CameraSettings) -> bool:
     return os.path.isdir(path) or (os.path.isfile(path) and is_image(Path(path)))
 
 
-def open_source(camera: CameraSettings) -> Source:
+def open_source(
+    camera: CameraSettings, events: Events | None = None, wait_for_device: bool = False
+) -> Source:
+    """With `events` to tell of it, a live camera that will not open is waited for."""
     if not camera.source:
         raise UserError(f"No source is set. Give --source: {KINDS}.")
     path = Path(os.path.expanduser(camera.source))
@@ -34,11 +38,11 @@ def open_source(camera: CameraSettings) -> Source:
         )
     if sys.platform != "linux":
         raise UserError("Live cameras need Linux. On this system, give a video or a folder.")
-    if device.address.startswith("/dev/") and not os.path.exists(device.address):
+    if device.is_absent() and not wait_for_device:
         raise UserError(
             f"There is no camera at {device.address}. "
-            "Plug it in, or see which there are with: ls /dev/video*"
+            "Plug it in, give `run` --wait, or see which there are with: ls /dev/video*"
         )
     from edge.camera.live import LiveCamera
 
-    return LiveCamera(device, camera.source)
+    return LiveCamera(device, camera.source, events)

@@ -1,7 +1,7 @@
 """The process that holds a live camera. OpenCV can hang for good, and a process can be killed.
 
 It answers each request on its socket with the slot of shared memory that holds the newest frame.
-That slot stays untouched until the next request.
+That slot stays untouched until the next request. Each failure to open the camera is told as null.
 """
 
 import ctypes
@@ -13,10 +13,10 @@ import sys
 from multiprocessing.connection import Connection
 from typing import Any
 
-import cv2
 import numpy as np
 
 from edge.arrays import Frame
+from edge.camera.opening import open_camera
 from edge.camera.source import SLOTS, Ring
 
 SLOT_BYTES = 8192 * 4608 * 4  # only the pages that a frame touches take memory
@@ -32,16 +32,15 @@ def send(connection: Connection, message: Any) -> None:
 
 
 def serve(connection: Connection, memory: mmap.mmap) -> None:
-    address, api, properties = json.loads(connection.recv_bytes())
-    camera = cv2.VideoCapture(address, api)
-    for name, value in properties:
-        camera.set(name, value)
+    address, api, properties, can_overlap = json.loads(connection.recv_bytes())
+    camera = open_camera(address, api, properties, can_overlap, lambda: send(connection, None))
     shape: tuple[int, ...] = ()
 
     def read(slot: int) -> Frame | None:
         nonlocal shape
         target = slot_view(memory, slot, shape) if shape else None
-        received, frame = camera.read(target)
+        # Opening has grabbed the first frame.
+        received, frame = camera.read(target) if shape else camera.retrieve()
         if not received:
             return None
         if frame.size > SLOT_BYTES:

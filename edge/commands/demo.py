@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edge.commands.ground import Out, Port
-from edge.commands.options import Model, NoBrowser
+from edge.commands.options import Model, NoBrowser, Record
 from edge.stopping import Stop, stop_on_signals
 
 LOOPBACK = "127.0.0.1"
@@ -22,6 +22,7 @@ def demo(
     ] = None,
     duration: Annotated[float, Option(min=0, help="Seconds to fly.")] = 75,
     out: Out = None,
+    record: Record = None,
     model: Model = None,
     port: Port = None,
     no_browser: NoBrowser = False,
@@ -42,7 +43,8 @@ def demo(
     from edge.ground.station import Station, open_browser
     from edge.ground.view import render
     from edge.mavlink.transport import Udp
-    from edge.profile import CameraSettings, LinkSettings, Profile
+    from edge.profile import CameraSettings, LinkSettings, Profile, RecordSettings
+    from edge.service.mission import start_recording
     from edge.sim.autopilot import SimulatedAutopilot
     from edge.sim.drone import HFOV, SimulatedDrone
     from edge.sim.scene import make_scene
@@ -71,6 +73,7 @@ def demo(
         profile = Profile(
             camera=CameraSettings(hfov=None if video else HFOV),
             mavlink=LinkSettings(url=f"udpout:{LOOPBACK}:{companion.port}"),
+            record=RecordSettings(folder=record or ""),
         )
         on_board: list[Flight] = []
         stack.enter_context(
@@ -84,6 +87,7 @@ def demo(
         stack.enter_context(_beside(station.listen))
         stack.enter_context(_beside(SimulatedAutopilot(drone, companion, radio).serve))
         on_board.append(flight := Flight(profile, detector, stack))
+        start_recording(flight, stack)
         flight.watch(Annotator(show, flight.atlas.kinds.names, VIEW_WIDTH, VIEW_RATE), stack)
         flight.fly(camera, stack.enter_context(stop_on_signals(duration)))
 

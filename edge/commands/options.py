@@ -46,20 +46,32 @@ OverTime = Annotated[
     Option(help="Give each frame one view, and let this many frames vote.", rich_help_panel=VOTING),
 ]
 
-DETECTOR_OPTIONS = (
-    "model",
-    "backend",
-    "precision",
-    "min_score",
-    "tta",
-    "vote",
-    "model_vote",
-    "over_time",
-)
+Record = Annotated[str | None, Option(help="Write a flight log into this folder.")]
 
 
-def detector_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a command's arguments that were given, and that `Detector` takes."""
-    return {
-        name: arguments[name] for name in DETECTOR_OPTIONS if arguments.get(name) not in (None, [])
+def detector_options(
+    arguments: dict[str, Any] | None = None,
+    *,
+    model: list[str] | None = None,
+    backend: str | None = None,
+    precision: str | None = None,
+    min_score: float | None = None,
+    tta: str | None = None,
+    vote: str | None = None,
+    model_vote: str | None = None,
+    over_time: int | None = None,
+) -> dict[str, Any]:
+    """Keywords for `Detector`: the options that were given."""
+    options = {
+        "model": model or None,
+        "backend": backend,
+        "precision": precision,
+        "min_score": min_score,
+        "tta": tta,
+        "vote": vote,
+        "model_vote": model_vote,
+        "over_time": over_time,
     }
+    if arguments:
+        return detector_options(**{name: arguments.get(name) for name in options})
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,6 +1,5 @@
 """`skyspot run`."""
 
-from contextlib import ExitStack, closing
 from typing import Annotated
 
 from typer import Argument, Option
@@ -14,10 +13,13 @@ from edge.commands.options import (
     ModelVote,
     OverTime,
     PrecisionOption,
+    Record,
     Tta,
     Vote,
     detector_options,
 )
+from edge.service.notify import is_service
+from edge.service.supervisor import Supervisor
 
 
 def run(
@@ -51,6 +53,16 @@ def run(
         str | None, Option(help="Send annotated video to rtp://HOST:PORT or an rtsp:// server.")
     ] = None,
     signing_key: SigningKey = None,
+    record: Record = None,
+    record_frames: Annotated[
+        str | None, Option(help="Also log the frames, as jpeg or png (none).")
+    ] = None,
+    deadline_ms: Annotated[
+        float | None, Option(help="Use fewer views while frames take longer than this.")
+    ] = None,
+    wait: Annotated[
+        bool, Option("--wait", help="Wait for a missing camera or port, as the service does.")
+    ] = False,
     duration: Duration = None,
     model: Models = None,
     min_score: MinScore = None,
@@ -62,15 +74,6 @@ def run(
     over_time: OverTime = None,
 ) -> None:
     """Detect on a live source, and publish over MAVLink. Flags override the profile."""
-    from rich.text import Text
-
-    from edge.camera.open import open_source
-    from edge.console import console, live_view
-    from edge.detector import Detector
-    from edge.flight import Flight
-    from edge.profile import load_profile
-    from edge.stopping import stop_on_signals
-
     flags = {
         ("camera", "source"): ("--source", source),
         ("mavlink", "url"): ("--mavlink", mavlink),
@@ -82,17 +85,24 @@ def run(
         ("geo", "elevation"): ("--elevation", elevation),
         ("alerts", "classes"): ("--alert", alert),
         ("video", "stream"): ("--video", video),
+        ("record", "folder"): ("--record", record),
+        ("record", "frames"): ("--record-frames", record_frames),
+        ("timing", "deadline_ms"): ("--deadline-ms", deadline_ms),
     }
-    for name, value in detector_options(locals()).items():
+    for name, value in detector_options(
+        model=model,
+        backend=backend,
+        precision=precision,
+        min_score=min_score,
+        tta=tta,
+        vote=vote,
+        model_vote=model_vote,
+        over_time=over_time,
+    ).items():
         flags["detector", name] = f"--{name.replace('_', '-')}", value
-    settings = load_profile(profile, flags)
-    with ExitStack() as stack:
-        # The camera first, so that its process starts while the model loads.
-        camera = stack.enter_context(closing(open_source(settings.camera)))
-        detector = stack.enter_context(Detector(**settings.detector.model_dump()))
-        flight = Flight(settings, detector, stack)
-        console.print(f"Detecting with {detector}, and publishing to {settings.mavlink.url}.")
-        if not (settings.camera.hfov or settings.camera.calibration or settings.camera.follow_zoom):
-            console.print("Objects will have no position until --hfov is given.", style="yellow")
-        stack.enter_context(live_view(lambda: Text(str(flight))))
-        flight.fly(camera, stack.enter_context(stop_on_signals(duration)))
+    # Before the slow imports, so that a signal during them is heard.
+    with Supervisor() as supervisor:
+        from edge.profile import load_profile
+        from edge.service.mission import fly
+
+        fly(load_profile(profile, flags), supervisor, duration, wait or is_service())

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.arrays import Array
+from edge.errors import UserError
 from edge.geo.earth import moved, offsets
 from edge.geo.elevation import Elevation, load_elevation
 from edge.geo.lens import Lens, load_calibration
@@ -123,15 +124,22 @@ class View:
 
 class Locator:
     def __init__(self, camera: CameraSettings, settings: GeoSettings) -> None:
-        self._settings = settings
+        self._settings, self._has_fitted = settings, False
         self._lens = Lens.from_hfov(camera.hfov) if camera.hfov else None
         if camera.calibration and not camera.hfov:
             self._lens = load_calibration(Path(camera.calibration))
         self._elevation = load_elevation(Path(settings.elevation)) if settings.elevation else None
 
     def view(self, pose: Pose | Lack, shape: tuple[int, ...]) -> View | Lack:
-        if self._lens:
-            self._lens.check(shape)  # with the first frame, and not once the drone is in the air
+        try:
+            if self._lens:
+                self._lens.check(shape)
+        except UserError:
+            # A mistake with the first frame. Later, the camera has changed its mode in the air.
+            if not self._has_fitted:
+                raise
+            return Lack.LENS
+        self._has_fitted = True
         if isinstance(pose, Lack):
             return pose
         lens = self._lens and self._lens.zoomed(pose.zoom)

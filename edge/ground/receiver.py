@@ -7,12 +7,11 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from edge.ground.situation import Situation
 from edge.mavlink import packets
-from edge.mavlink.link import Budget, Link, heartbeat, sender_of
+from edge.mavlink.link import RECEIVER, Budget, Link, heartbeat, sender_of
 from edge.mavlink.transport import Transport
 from edge.stopping import Stop
 
-# Not 255, and no ground-station type: this listener must not stand in for the pilot's link.
-SYSTEM, COMPONENT = 200, mavlink.MAV_COMP_ID_USER1
+SYSTEM, COMPONENT = RECEIVER
 UPLINK_BUDGET = 150
 
 

@@ -98,6 +98,7 @@ def _drone(drone: Drone, now: float) -> dict[str, Any]:
         "lost": drone.is_lost(now),
         "text": drone.describe(now),
         "warning": drone.warning(now),
+        "news": drone.news(),
         "quality": drone.quality(now),
         "missing": max(drone.total - drone.received, 0),
     }

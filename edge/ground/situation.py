@@ -15,6 +15,8 @@ from edge.mavlink.records import Record
 
 SILENT_SECONDS = 4.0
 QUALITY_SECONDS = 20
+FAULT_SECONDS, RECOVERY_SECONDS = 45.0, 15.0  # after it was last heard; faults are repeated
+MAX_NOTICES = 16
 TRACKS_PER_RUN = 100_000  # a later run's ids start above all of an earlier one's
 MAX_RUNS, MAX_FINDS, MAX_TRAIL = 1000, 300_000, 100_000
 VERDICTS = (None, "confirmed", "dismissed")
@@ -35,6 +37,7 @@ class Drone:
     kinds: set[int] = field(default_factory=set)
     total: int = 0
     received: int = 0
+    notices: dict[str, tuple[float, packets.Notice]] = field(default_factory=dict)  # by part
 
     def is_lost(self, now: float) -> bool:
         return self.status.state != "stopped" and now - self.heard > SILENT_SECONDS
@@ -54,6 +57,17 @@ class Drone:
         if status.lack:
             return f"No positions: {status.lack!s}"
         return "Too high to see a person" * status.too_high
+
+    def news(self) -> list[tuple[str, bool]]:
+        """Each fault that stands and each late recovery, and whether it is a fault."""
+        if self.status.state == "stopped":
+            return []
+        # Counted to when the drone was last heard, so that its last words stay.
+        return [
+            (printable(f"{notice.part}: {notice.text}"), notice.is_fault)
+            for when, notice in self.notices.values()
+            if self.heard - when < (FAULT_SECONDS if notice.is_fault else RECOVERY_SECONDS)
+        ]
 
     def quality(self, now: float) -> float:
         """The share of the last seconds' status packets that arrived."""
@@ -132,6 +146,9 @@ class Situation:
             self._take_status(drone, packet, now)
         elif isinstance(packet, packets.Labels):
             self._take_names(drone, dict(enumerate(map(printable, packet.names), packet.first)))
+        elif isinstance(packet, packets.Notice):
+            if packet.part in drone.notices or len(drone.notices) < MAX_NOTICES:
+                drone.notices[packet.part] = now, packet
         elif isinstance(packet, packets.Objects):
             drone.total = max(drone.total, packet.total)
             for record in packet.records:

@@ -26,6 +26,7 @@ def render(situation: Situation) -> Group:
             colour = COLOURS.get(state.split(",")[0], "bold red")
             lines.append(Text(f"Drone {drone.sender[0]}: {state}", colour))
             lines += [Text(warning, "yellow") for warning in [drone.warning(now)] if warning]
+            lines += [Text(text, "red" if is_fault else "") for text, is_fault in drone.news()]
         if not lines:
             lines.append(Text(situation.waiting_for(), "yellow"))
     if finds:

@@ -20,7 +20,7 @@ TOO_HIGH_SECONDS = 60.0
 BLINDNESS = ("no frames", "black picture", "stalled")
 
 
-def _text(severity: int, text: str) -> Message:
+def status_text(severity: int, text: str) -> Message:
     return mavlink.MAVLink_statustext_message(severity, text.encode("ascii", "replace"))
 
 
@@ -56,7 +56,7 @@ class FindAlerts:
         rest = f" {rows[best] + 1} at {latitude:.5f},{longitude:.5f}"
         rest += f" +{len(rows) - 1} more" if len(rows) > 1 else f" +-{finds['error'][best]:.0f}m"
         name = self._atlas.kinds.names[finds["kind"][best]].capitalize()
-        return _text(mavlink.MAV_SEVERITY_WARNING, name[: TEXT_BYTES - len(rest)] + rest)
+        return status_text(mavlink.MAV_SEVERITY_WARNING, name[: TEXT_BYTES - len(rest)] + rest)
 
 
 def _chosen_kinds(classes: str | tuple[str, ...] | None, atlas: Atlas) -> Array:
@@ -98,4 +98,4 @@ class HealthAlerts:
         if not text:
             return None
         self._said, self._last = status.state, now
-        return _text(severity, f"Skyspot {text}")
+        return status_text(severity, f"Skyspot {text}")

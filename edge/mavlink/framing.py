@@ -43,12 +43,16 @@ class Codec:
         self._mav.signing.secret_key, self._mav.signing.sign_outgoing = key, bool(key)
         self._pending = b""
         self._scanned = 0
+        self._epoch = time.time() - time.monotonic()
 
     def encode(self, message: Message, system: int, component: int, sequence: int) -> bytes:
         mav = self._mav
         mav.srcSystem, mav.srcComponent, mav.seq = system, component, sequence % 256
-        # A board with no clock battery has by now taken the time from a peer's signature.
-        now = int((time.time() - SIGNING_EPOCH) * 100_000)
+        # A board with no clock battery takes the time from a peer's signature. Once one is heard,
+        # a leap of the wall clock is ignored: it would make every newcomer look like a replay.
+        if not mav.signing.stream_timestamps:
+            self._epoch = time.time() - time.monotonic()
+        now = int((self._epoch + time.monotonic() - SIGNING_EPOCH) * 100_000)
         mav.signing.timestamp = max(mav.signing.timestamp, now)
         return bytes(message.pack(mav))
 

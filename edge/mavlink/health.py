@@ -3,6 +3,7 @@
 import math
 from collections import deque
 
+from edge.events import Events
 from edge.geo.pose import Lack
 from edge.mavlink.packets import Status
 from edge.survey import Sight
@@ -12,7 +13,8 @@ STARTING_SECONDS = 20.0
 
 
 class Health:
-    def __init__(self, now: float) -> None:
+    def __init__(self, now: float, events: Events | None = None) -> None:
+        self._events = events or Events()
         self.sight: Sight | None = None
         self._started = self._polled = now
         self._arrived = self._bright = -math.inf
@@ -26,7 +28,11 @@ class Health:
             self._bright = self._bright if sight.black else now
             self._arrived, self.sight = now, sight
 
-    def _state(self, now: float) -> str:
+    def state(self, now: float) -> str:
+        if "detector" in self._events.faults:
+            return "stalled"
+        if self.sight is None and "camera" in self._events.faults:
+            return "no frames"
         if self.sight is None and now - self._started < STARTING_SECONDS:
             return "starting"
         if now - self._arrived > SILENT_SECONDS:
@@ -34,7 +40,7 @@ class Health:
         return "black picture" if now - self._bright > SILENT_SECONDS else "detecting"
 
     def status(self, now: float, total: int) -> Status:
-        state, sight, arrivals = self._state(now), self.sight, self._arrivals.copy()
+        state, sight, arrivals = self.state(now), self.sight, self._arrivals.copy()
         if not sight or state not in ("detecting", "black picture"):
             return Status(state, Lack.NOTHING, total=total)
         fps = round((len(arrivals) - 1) / max(arrivals[-1] - arrivals[0], 1e-3))

@@ -12,6 +12,8 @@ from edge.mavlink.transport import Transport
 Clock = Callable[[], float]
 
 GROUND_STATION_SYSTEM = 255
+# `skyspot ground`. Not 255: that listener must not stand in for the pilot's link.
+RECEIVER = 200, mavlink.MAV_COMP_ID_USER1
 # None of these can steer a vehicle, feed its estimator or change its settings.
 ALLOWED = frozenset(
     {
@@ -66,6 +68,10 @@ class Link:
         self._transport, self._codec = transport, Codec(key)
         self.system, self.component, self.budget = system, component, budget
         self.sent_bytes = self._sequence = 0
+
+    @property
+    def fault(self) -> str:
+        return self._transport.fault
 
     def receive(self, timeout: float) -> list[Message]:
         return self._codec.decode(self._transport.read(timeout))

@@ -6,13 +6,16 @@ from collections import deque
 from pymavlink.dialects.v20 import common as mavlink
 
 from edge.errors import UserError
+from edge.events import Event, Events
 from edge.mavlink import packets
 from edge.mavlink.alerts import FindAlerts, HealthAlerts
 from edge.mavlink.camera_protocol import CameraProtocol
+from edge.mavlink.contact import Contact
 from edge.mavlink.framing import Message, load_signing_key
 from edge.mavlink.health import Health
 from edge.mavlink.identity import Identity
 from edge.mavlink.link import Budget, Clock, Link, heartbeat
+from edge.mavlink.notices import Notices, messages_for
 from edge.mavlink.outbox import Outbox
 from edge.mavlink.requests import Requests
 from edge.mavlink.selection import Selection
@@ -24,6 +27,7 @@ from edge.video import Stream
 
 LABEL_SECONDS = 10.0  # for each packet of names
 ALERT_CHECK_SECONDS = 0.25
+BACKLOG = 0.5  # objects for each byte of the budget, which take about 10 s to send
 MAX_REPLIES = 8
 REPLY_SHARE = 0.5  # of the budget, so that a flood of commands cannot crowd out objects
 RETRY_SECONDS = 0.05  # choosing objects costs time, so it is not done on every tick
@@ -39,6 +43,7 @@ class Onboard:
         atlas: Atlas,
         telemetry: Telemetry,
         clock: Clock,
+        events: Events | None = None,
     ) -> None:
         if (count := len(atlas.kinds.names)) > packets.MAX_CLASSES:
             raise UserError(
@@ -46,11 +51,13 @@ class Onboard:
             )
         settings, now = profile.mavlink, clock()
         self._clock, self._atlas, self._telemetry = clock, atlas, telemetry
-        self._identity = Identity(settings, now)
+        self._identity, self.contact = Identity(settings, now), Contact(now)
+        self._events, self._notices = events or Events(), Notices()
+        self._events.listen(self._notices.hear)
         key = load_signing_key(settings.signing_key)
         self.link = Link(transport, self._identity.system, 0, Budget(settings.budget, clock), key)
         self._is_live = not profile.geo.telemetry
-        self.health, self.requests = Health(now), Requests(profile, telemetry)
+        self.health, self.requests = Health(now, self._events), Requests(profile, telemetry)
         self.selection, self._outbox = Selection(atlas), Outbox(atlas)
         stream = Stream(profile.video) if profile.video.stream else None
         self._camera = CameraProtocol(self.selection, stream, now)
@@ -94,17 +101,31 @@ class Onboard:
             spent = before - self.link.budget.available()
             self._resume_at = now + (spent / self.link.budget.rate if spent > 0 else RETRY_SECONDS)
 
-    def say_goodbye(self) -> bool:
-        """Word that the silence to come is meant. False if there is no room for it yet."""
-        status = packets.Status("stopped", total=self._atlas.count)
-        return self.link.send(packets.to_message(self._atlas.run, status))
+    @property
+    def failure(self) -> Event | None:
+        """What ends the flight loop, if it does not end in peace."""
+        return self._events.faults.get("detector")
+
+    def last_words(self) -> list[Message]:
+        """Word that the silence to come is meant, or else its cause."""
+        if not self._identity.is_settled(self._clock()):
+            return []
+        run, failure = self._atlas.run, self.failure
+        status = packets.Status("stalled" if failure else "stopped", total=self._atlas.count)
+        return [packets.to_message(run, status), *(messages_for(failure, run) if failure else ())]
 
     def _hear(self, message: Message, now: float) -> None:
         self._identity.hear(message)
+        identity = self._identity.system, self._identity.component
+        was_heard = self.contact.autopilot(now)
+        self.contact.hear(message, identity, now)
+        if self.contact.autopilot(now) and not was_heard:
+            self.requests.begin_again()
+            self._notices.retell()
         if self._is_live:
             self._telemetry.hear(message, now)
-            self.requests.hear(message, now)
-        identity = self._identity.system, self._identity.component
+            if self.requests.hear(message, now):
+                self.contact.hear_answer(now)
         run, packet = packets.from_message(message) or (None, None)
         if isinstance(packet, packets.Request) and run == self._outbox.run:
             if packet.object_id:
@@ -127,6 +148,9 @@ class Onboard:
             self._essential.append(packets.to_message(run, status))
             self._essential += filter(None, [self._health_alerts.due(now, status)])
         if self._is_due("alerts", ALERT_CHECK_SECONDS, now):
+            self._look_for_faults(now)
+            if not self._essential and not self.failure:
+                self._essential += self._notices.due(run, now)
             self._essential += filter(None, [self._finds.due(now, self._telemetry.home)])
         if not self._routine:
             if self._is_due("labels", LABEL_SECONDS * len(self._labels), now):
@@ -138,6 +162,20 @@ class Onboard:
             self.selection.follow(sight)
         if not self._replies and self._reply_budget.available() > 0:
             self._replies += self._camera.due(sight, now)
+
+    def _look_for_faults(self, now: float) -> None:
+        events, unsent = self._events, self._outbox.unsent
+        if fault := self.link.fault:
+            events.report("link", fault)
+        elif "link" in events.faults:
+            events.recover("link", "working again")
+            self._notices.retell()
+        if self._is_live:
+            self.contact.report(events, now)
+        if not unsent:
+            events.recover("radio", "all objects sent")
+        elif unsent > self.link.budget.rate * BACKLOG and "radio" not in events.faults:
+            events.report("radio", f"{unsent} objects queued. People go first.")
 
     def _drain(self, queue: deque[Message]) -> bool:
         while queue and self.link.send(queue[0]):

@@ -30,6 +30,7 @@ class Outbox:
         self._sent_at, self._copies = np.zeros(CAPACITY), np.zeros(CAPACITY, int)
         self._had_place = np.zeros(CAPACITY, bool)
         self.pieces: deque[packets.Piece] = deque()
+        self.unsent = 0  # objects, when the last packet was chosen
 
     def next_objects(self, now: float) -> tuple[packets.Objects | None, bool]:
         """The packet whose turn it is, and whether it holds something never sent before."""
@@ -55,6 +56,7 @@ class Outbox:
             )
             urgency = np.where(copies == 0, 1e9 * (1 + 2 * person + known["score"]), urgency)
             due = np.flatnonzero((copies == 0) | (waited >= REST_SECONDS))
+            self.unsent = int(np.count_nonzero(copies == 0))
             if not len(due):
                 return None, False
             if len(placed := due[located[due]]):

@@ -136,8 +136,25 @@ class Request(NamedTuple):
         return cls(*REQUEST.unpack(body))
 
 
-Packet = Objects | Labels | Status | Piece | Request
-KINDS: tuple[type[Packet], ...] = (Objects, Labels, Status, Piece, Request)  # numbered from 1
+class Notice(NamedTuple):
+    """The latest word on one part of the drone's runtime."""
+
+    is_fault: bool
+    part: str
+    text: str
+
+    def encode(self) -> bytes:
+        words = f"{self.part}\0{self.text}".encode()[: MAX_DATA - HEADER_BYTES - 1]
+        return bytes([self.is_fault]) + words.decode(errors="ignore").encode()
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Notice":
+        part, text = body[1:].decode(errors="replace").split("\0", 1)
+        return cls(bool(body[0] & 1), part, text)
+
+
+Packet = Objects | Labels | Status | Piece | Request | Notice
+KINDS: tuple[type[Packet], ...] = (Objects, Labels, Status, Piece, Request, Notice)  # from 1
 
 
 def label_packets(labels: Sequence[str]) -> list[Labels]:

@@ -1,5 +1,6 @@
 """The thread that owns the drone's link. Detection hands it results and never waits for it."""
 
+import math
 import threading
 import time
 
@@ -7,16 +8,21 @@ from edge.mavlink.onboard import Onboard
 from edge.survey import Sight
 
 TICK_SECONDS = 0.01
-FLUSH_SECONDS, GOODBYE_SECONDS = 2.0, 1.1
+FLUSH_SECONDS, HURRIED_FLUSH_SECONDS = 2.0, 0.2
+GOODBYE_SECONDS = 1.1  # the budget has room within a second
 
 
 class Publisher:
     def __init__(self, onboard: Onboard) -> None:
         self.onboard = onboard
-        self._stopping = threading.Event()
+        self._flush_until = math.inf  # until it is told to stop
         self._failure: BaseException | None = None
         self._thread = threading.Thread(target=self._serve, name="mavlink", daemon=True)
         self._thread.start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def publish(self, sight: Sight | None) -> None:
         """Offer a frame's result, or None to say that the camera gave nothing."""
@@ -24,21 +30,26 @@ class Publisher:
             raise RuntimeError("The MAVLink thread has failed") from self._failure
         self.onboard.health.note(sight, time.monotonic())
 
+    def wind_down(self, flush_seconds: float = HURRIED_FLUSH_SECONDS) -> None:
+        """Begin to stop, without waiting."""
+        self._flush_until = min(self._flush_until, time.monotonic() + flush_seconds)
+
     def close(self) -> None:
-        self._stopping.set()
+        self.wind_down(FLUSH_SECONDS)
         self._thread.join(FLUSH_SECONDS + GOODBYE_SECONDS + 1)
 
     def _serve(self) -> None:
         onboard = self.onboard
         try:
-            while not self._stopping.is_set():
+            while math.isinf(self._flush_until):
                 onboard.tick(TICK_SECONDS)
             # What the last frames found still goes out.
-            deadline, onboard.has_news = time.monotonic() + FLUSH_SECONDS, True
-            while onboard.has_news and time.monotonic() < deadline:
+            onboard.has_news = True
+            while onboard.has_news and time.monotonic() < self._flush_until:
                 onboard.tick(TICK_SECONDS)
             deadline = time.monotonic() + GOODBYE_SECONDS
-            while not onboard.say_goodbye() and time.monotonic() < deadline:
-                time.sleep(TICK_SECONDS)
+            for message in onboard.last_words():
+                while not onboard.link.send(message) and time.monotonic() < deadline:
+                    time.sleep(TICK_SECONDS)
         except BaseException as error:
             self._failure = error

@@ -13,7 +13,7 @@ from edge.profile import Profile
 # In hertz. With a gimbal they come to about 2.5 kB/s, on the companion's port only.
 ESSENTIAL = {"ATTITUDE": 25.0, "GLOBAL_POSITION_INT": 10.0, "GPS_RAW_INT": 2.0}
 GIMBAL = {"GIMBAL_DEVICE_ATTITUDE_STATUS": 10.0}
-OPTIONAL = {"DISTANCE_SENSOR": 5.0, "TERRAIN_REPORT": 1.0, "HOME_POSITION": 0.2}
+OPTIONAL = {"DISTANCE_SENSOR": 5.0, "TERRAIN_REPORT": 1.0, "HOME_POSITION": 0.2, "SYSTEM_TIME": 1.0}
 ZOOM = {"CAMERA_FOV_STATUS": 4.0, "CAMERA_SETTINGS": 4.0}
 CHECK_SECONDS, LONGEST_WAIT = 5.0, 60.0
 ENOUGH = 0.6  # of the rate that was asked for
@@ -28,22 +28,30 @@ class Requests:
         self._wanted |= GIMBAL if camera.mount != "fixed" else {}
         self.cameras: set[int] = set()  # the vehicle's other cameras, which know the zoom
         self.slow: dict[str, float] = {}  # the needed messages that come too seldom, in hertz
+        self.measured: dict[str, float] = {}  # all that are asked for
         self._boots, self._questions, self._checked = -1, 0, 0.0
         self._tries: Counter[str] = Counter()
         self._ask_at: dict[str, float] = {}
         self._counts: Counter[str] = Counter()
         self._question: tuple[int, float] = 0, -math.inf
 
-    def hear(self, message: Message, now: float) -> None:
+    def begin_again(self) -> None:
+        """After a silence: a rebooted autopilot may send nothing with a time until it is asked."""
+        self._boots = -1
+
+    def hear(self, message: Message, now: float) -> bool:
+        """True if it answers our question, which shows that the autopilot hears us."""
         autopilot, kind = self._telemetry.autopilot, message.get_type()
         if not autopilot or message.get_srcSystem() != autopilot[0]:
-            return
+            return False
         self._counts[kind] += 1
         # Questions are broadcast, so an answer may be to another's, or from another.
         if kind == "TIMESYNC" and message.tc1 and sender_of(message) == autopilot:
             stamp, asked = self._question
             if message.ts1 == stamp:
                 self._telemetry.hear_timesync(asked, message.tc1 / 1e9, now)
+                return True
+        return False
 
     def rates(self, now: float) -> list[Message]:
         """Commands for what is missing or slow. A ground station may reset rates at any time."""
@@ -80,6 +88,7 @@ class Requests:
 
     def _lacking(self, now: float) -> list[str]:
         rates = {name: self._counts[name] / (now - self._checked) for name in self._wanted}
+        self.measured = {name: round(rate, 1) for name, rate in rates.items()}
         slow = {name: rate for name, rate in rates.items() if rate < self._wanted[name] * ENOUGH}
         self.slow = {name: rate for name, rate in slow.items() if name in self._needed}
         for name in rates.keys() - slow.keys():

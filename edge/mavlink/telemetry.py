@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
@@ -33,6 +34,7 @@ class Telemetry:
         self.autopilot: tuple[int, int] | None = None
         self.has_gimbal = camera.mount == "gimbal"
         self.boots = 0
+        self.hearers: list[Callable[[Message, float], None]] = []  # they must not wait
         self._is_px4 = False
         self._gimbal_id: tuple[int, int] | None = None
         self._forget()
@@ -56,6 +58,8 @@ class Telemetry:
                 self._hear_autopilot(kind, message, now)
             if self.autopilot and sender[0] == self.autopilot[0]:
                 self._hear_payload(kind, message, now)
+        for hearer in self.hearers:
+            hearer(message, now)
 
     def hear_timesync(self, asked: float, remote: float, now: float) -> None:
         with self._lock:

@@ -60,6 +60,10 @@ class LogPlayer:
             self._telemetry.hear(self._next[1], self._next[0])
             self._next = next(self._records, None)
 
+    def to_local(self, seconds: float) -> float | None:
+        """That time in the log on our own clock, once the first frame has tied the two."""
+        return None if self._shift is None else seconds - self._shift
+
     def pose_at(self, local: float) -> Pose | Lack:
         if self._shift is None:
             self._shift = self._start - local

@@ -6,7 +6,9 @@ import select
 import socket
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import serial
 
@@ -17,9 +19,22 @@ DEFAULT_BAUD = 115200
 RETRY_SECONDS = 1.0
 PEER_SECONDS = 10.0
 MAX_PEERS = 8
+STALLED_SECONDS = 2.0
+REMEDIES = {
+    errno.EADDRINUSE: "another program is using that port. Close it, or choose another",
+    errno.EACCES: "permission is denied. For a serial port, join the dialout group",
+    errno.EAGAIN: "another program holds it. Close that one first",
+    errno.ENOENT: "there is no such device. Check the cable and the name",
+    errno.ECONNREFUSED: "nothing is listening there. Start the other end first",
+}
 
 
 class Transport(ABC):
+    @property
+    def fault(self) -> str:
+        """What is known to be wrong with it now, if anything."""
+        return ""
+
     @abstractmethod
     def read(self, timeout: float) -> bytes:
         """What has arrived, waiting at most `timeout` for some."""
@@ -84,7 +99,15 @@ class Stream(Transport):
     def __init__(self) -> None:
         self._unsent = b""
         self._retry_at: float | None = None
+        self._flowed_at = time.monotonic()
         self._open()
+
+    @property
+    def fault(self) -> str:
+        if self._retry_at is not None:
+            return "lost. Opening it again."
+        stalled = self._unsent and time.monotonic() - self._flowed_at > STALLED_SECONDS
+        return "stalled. It takes no data; check the flow control." if stalled else ""
 
     @abstractmethod
     def _open(self) -> None: ...
@@ -108,7 +131,7 @@ class Stream(Transport):
             if time.monotonic() >= self._retry_at:
                 self._open()
                 self._retry_at = None
-        except OSError:
+        except (OSError, ValueError):
             self._break()
         return b""
 
@@ -120,7 +143,7 @@ class Stream(Transport):
         # The rest of a part-sent frame goes first; nothing else waits, since it would only age.
         if self._retry_at is not None or self._unsent:
             return False
-        self._unsent = frame
+        self._unsent, self._flowed_at = frame, time.monotonic()
         try:
             self._flush()
         except OSError:
@@ -154,15 +177,21 @@ class Tcp(Stream):
 
 class Serial(Stream):
     BACKLOG_BYTES = 512
+    DRAIN_SECONDS = 0.1
 
     def __init__(self, device: str, baud: int) -> None:
         self._device, self._baud = device, baud
         super().__init__()
 
     def _open(self) -> None:
-        self._port = serial.Serial(
-            self._device, self._baud, timeout=0, write_timeout=0, exclusive=True
-        )
+        try:
+            self._port = serial.Serial(
+                self._device, self._baud, timeout=0, write_timeout=0, exclusive=True
+            )
+        except (OSError, ValueError):
+            raise
+        except Exception as error:  # termios's own, from a port that goes while it is set up
+            raise OSError(*error.args) from error
 
     def _receive(self, timeout: float) -> bytes:
         if hasattr(self._port, "fd"):
@@ -182,36 +211,67 @@ class Serial(Stream):
     def close(self) -> None:
         # A stalled port would hold close() until its queue drained. termios has its own error type.
         with suppress(Exception):
-            if self._port.out_waiting > self.BACKLOG_BYTES:
+            if self._port.out_waiting:
+                time.sleep(self.DRAIN_SECONDS)
+            if self._port.out_waiting:
                 self._port.reset_output_buffer()
         self._port.close()
 
 
-def open_transport(url: str) -> Transport:
+class Awaited(Transport):
+    """A link that could not be opened at first. It is tried once a second, while it is read."""
+
+    def __init__(self, url: str, cause: str) -> None:
+        self._open = _opener(url)
+        self._link: Transport | None = None
+        self._fault = f"cannot be opened. Waiting for {url}: {cause}."
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+
+    @property
+    def fault(self) -> str:
+        return self._link.fault if self._link else self._fault
+
+    def read(self, timeout: float) -> bytes:
+        if self._link:
+            return self._link.read(timeout)
+        time.sleep(timeout)
+        if time.monotonic() >= self._retry_at:
+            with suppress(OSError, ValueError):
+                self._link = self._open()
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+        return b""
+
+    def write(self, frame: bytes) -> bool:
+        return bool(self._link and self._link.write(frame))
+
+    def close(self) -> None:
+        if self._link:
+            self._link.close()
+
+
+def open_transport(url: str, wait: bool = False) -> Transport:
+    """With `wait`, only a URL that cannot be read is an error."""
+    try:
+        return _opener(url)()
+    except (OSError, ValueError) as error:
+        cause = REMEDIES.get(getattr(error, "errno", 0), f"{error}. Check the address")
+        if wait and isinstance(error, OSError):
+            return Awaited(url, cause)
+        raise UserError(f"Cannot open the MAVLink link {url}: {cause}.") from None
+
+
+def _opener(url: str) -> Callable[[], Transport]:
     network = re.fullmatch(
         r"(udpout|udpbcast|udpin|udp|tcp):\[?([\w.:%-]+?)\]?:(\d{1,5})", url.strip(), re.IGNORECASE
     )
     port = re.fullmatch(r"(/[^,]+|COM\d+)(?:\s*,\s*([1-9]\d{2,7}))?", url.strip(), re.IGNORECASE)
-    try:
-        if network and 0 < int(network[3]) < 65536:
-            kind, host, number = network[1].lower(), network[2], int(network[3])
-            return (
-                Tcp(host, number)
-                if kind == "tcp"
-                else Udp(host, number, listen=kind in ("udpin", "udp"))
-            )
-        if port:
-            return Serial(port[1], int(port[2] or DEFAULT_BAUD))
-    except (OSError, ValueError) as error:
-        remedies = {
-            errno.EADDRINUSE: "another program is using that port. Close it, or choose another",
-            errno.EACCES: "permission is denied. For a serial port, join the dialout group",
-            errno.EAGAIN: "another program holds it. Close that one first",
-            errno.ENOENT: "there is no such device. Check the cable and the name",
-            errno.ECONNREFUSED: "nothing is listening there. Start the other end first",
-        }
-        cause = remedies.get(getattr(error, "errno", 0), f"{error}. Check the address")
-        raise UserError(f"Cannot open the MAVLink link {url}: {cause}.") from None
+    if network and 0 < int(network[3]) < 65536:
+        kind, host, number = network[1].lower(), network[2], int(network[3])
+        if kind == "tcp":
+            return partial(Tcp, host, number)
+        return partial(Udp, host, number, listen=kind in ("udpin", "udp"))
+    if port:
+        return partial(Serial, port[1], int(port[2] or DEFAULT_BAUD))
     raise UserError(
         f"'{url}' is not a MAVLink URL. Use {FORMS}."
         if url

@@ -1,12 +1,14 @@
 """The status socket. It has its own thread, so it answers while inference hangs."""
 
 import fcntl
+import json
 import os
 import select
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from edge.console import console
@@ -62,7 +64,7 @@ class StatusServer:
             if ready:
                 with suppress(OSError), ready[0].accept()[0] as connection:
                     if is_own_user(connection):
-                        answer = self._describe().model_dump_json().encode()
+                        answer = json.dumps(asdict(self._describe())).encode()
                         connection.send(answer, socket.MSG_DONTWAIT)
             elif not (self._listener and os.path.exists(self._path)):
                 self._release()

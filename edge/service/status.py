@@ -1,36 +1,41 @@
-"""Asking the running service how it is. It holds the camera and the link, so only it can know."""
+"""Asking the running service how it is. It holds the camera and the link, so only it can know.
 
+This needs only the standard library, since `skyspot flash` runs it on a drone with no runtime.
+"""
+
+import json
 import os
 import socket
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-
-from pydantic import BaseModel, ValidationError
 
 from edge.files import cache_folder
 
+SERVICE_SOCKET = Path("/run/skyspot/status.sock")  # as the systemd unit sets it
 ANSWER_SECONDS = 3.0
 MAX_BYTES = 1 << 16
 CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 
 
-class ServiceStatus(BaseModel):
+@dataclass(frozen=True)
+class ServiceStatus:
     """Fields are only ever added, with defaults, so that other releases can read it."""
 
-    version: int = 1
     pid: int
+    version: int = 1
     uptime_s: float = 0
     model: str = ""  # the SHA-256 of the first bundle's file
     model_path: str = ""
     engine: str = ""
     state: str = "starting"  # as in the status packet
-    faults: dict[str, str] = {}  # by part
+    faults: dict[str, str] = field(default_factory=dict)  # by part
     frames: int = 0
     fps: float = 0
     camera_fps: float = 0
-    frame_size: tuple[int, int] | None = None  # width, height
+    frame_size: list[int] | None = None  # width, height
     latency_ms: float | None = None
     views: int = 1  # in use now
     objects: int = 0
@@ -40,11 +45,12 @@ class ServiceStatus(BaseModel):
     autopilot: str | None = None  # ardupilot, px4 or other, while it is heard
     autopilot_answers: bool = False  # so it hears us too
     ground_heard: bool = False
-    telemetry_hz: dict[str, float] = {}  # empty until first measured
-    slow_telemetry: dict[str, float] = {}
+    telemetry_hz: dict[str, float] = field(default_factory=dict)  # empty until first measured
+    slow_telemetry: dict[str, float] = field(default_factory=dict)
 
 
 def socket_path() -> Path:
+    """Where `skyspot run` listens."""
     return Path(os.environ.get("SKYSPOT_SOCKET") or cache_folder() / "status.sock")
 
 
@@ -67,14 +73,22 @@ def ask_status(path: Path | str | None = None) -> ServiceStatus | None:
     """None if no service of this user answers."""
     if not hasattr(socket, "SO_PEERCRED"):
         return None
+    if chosen := path or os.environ.get("SKYSPOT_SOCKET"):
+        return _ask(Path(chosen))
+    return _ask(SERVICE_SOCKET) or _ask(socket_path())
+
+
+def _ask(path: Path) -> ServiceStatus | None:
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(ANSWER_SECONDS)
-            with short_address(Path(path or socket_path())) as address:
+            with short_address(path) as address:
                 connection.connect(address)
             if not is_own_user(connection):
                 return None
             with connection.makefile("rb") as answer:
-                return ServiceStatus.model_validate_json(answer.read(MAX_BYTES))
-    except (OSError, ValidationError):
+                told = dict(json.loads(answer.read(MAX_BYTES)))
+        known = {each.name for each in fields(ServiceStatus)}
+        return ServiceStatus(**{name: told[name] for name in known & told.keys()})
+    except (OSError, ValueError, TypeError):
         return None

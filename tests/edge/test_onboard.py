@@ -58,7 +58,7 @@ def test_it_takes_the_vehicles_id_and_a_free_camera_id():
 
 
 def test_telemetry_is_asked_for_again_only_when_it_falls_short(rig):
-    assert {30, 33, 24, 132, 136, 242, 285} == set(asked_for(rig))
+    assert {2, 30, 33, 24, 132, 136, 242, 285} == set(asked_for(rig))
     assert rig.telemetry.clock.trips >= 2
     rig.run(20)
     assert asked_for(rig, rig.now - 20) == []
@@ -72,7 +72,7 @@ def test_a_reboot_brings_the_requests_again(rig):
     rig.flying = False
     rig.tell(mavlink.MAVLink_attitude_message(900, *[0] * 6))
     rig.run(1.5)
-    assert len(asked_for(rig, rig.now - 1.5)) == 7
+    assert len(asked_for(rig, rig.now - 1.5)) == 8
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ function pills(drone) {
     live && drone.state === "detecting" && [`${drone.fps} fps`, ""],
     live && drone.place && [`${drone.height} m above ground`, ""],
     drone.warning && [capital(drone.warning), "warn"],
+    ...drone.news.map(([text, isFault]) => [capital(text), isFault ? "bad" : ""]),
     drone.missing && [`${drone.missing} not yet received`, live ? "" : "warn"],
   ].filter(Boolean);
 }
