@@ -73,27 +73,39 @@ def build(
     force: Annotated[
         bool, Option("--force", help="Build even if the engine is up to date.")
     ] = False,
+    profile: Annotated[
+        str | None,
+        Option(help="Take the models, precision, frame size and views from this flight profile."),
+    ] = None,
 ) -> None:
     """Build this machine's TensorRT engine. Returns at once if there is nothing to do."""
     from edge.bundle import load_bundle
     from edge.console import console
+    from edge.profile import load_profile
     from edge.tensorrt.libraries import is_jetson, tensorrt_is_usable
+    from export.engine.shapes import frame_shape
 
-    shapes = [parse_shape(each) for each in frame or [DEFAULT_FRAME]]
-    bundle = load_bundle(model)
-    if precision is None and not is_jetson() and not tensorrt_is_usable():
+    settings = load_profile(profile, {})
+    wanted = settings.detector
+    shapes = [parse_shape(each) for each in frame or ()] or [frame_shape(settings.camera)]
+    named = [model] if model else wanted.model
+    models = named if isinstance(named, tuple | list) else [named]
+    bundles = [load_bundle(None if each == "shipped" else each) for each in models or [None]]
+    if precision is None and wanted.backend == "openvino":
+        console.print("Nothing to build: the profile runs on the CPU, which needs no engine.")
+        return
+    is_demanded = precision is not None or wanted.backend == "tensorrt"
+    if not (is_demanded or is_jetson() or tensorrt_is_usable()):
         console.print(
             "Nothing to build: this machine has no TensorRT, and the CPU needs no engine."
         )
         return
     from export.engine.build import BuildOptions, build_engines
 
-    build_engines(
-        bundle,
-        bundle.choose_precision(precision, "fp16"),
-        shapes,
-        BuildOptions(workspace, top_k, force, tta),
-    )
+    options = BuildOptions(workspace, top_k, force, tta or wanted.tta)
+    for bundle in bundles:
+        chosen = bundle.choose_precision(precision or wanted.precision, "fp16")
+        build_engines(bundle, chosen, shapes, options)
 
 
 def parse_shape(text: str) -> tuple[int, int]:

@@ -12,13 +12,13 @@ from edge.errors import UserError
 from edge.files import cache_folder
 from edge.inference.fit import Shape
 from edge.manifest import Precision
-from edge.reference import check_reference, shapes_holding
+from edge.reference import check_reference
 from edge.tensorrt.backend import TensorRTBackend
 from edge.tensorrt.cache import Engine, store_engine
 from edge.tensorrt.kernel import compile_kernel
-from edge.voting.views import parse_views
 from export.engine.graph import engine_graph
 from export.engine.plan import build_plan, check_version, is_strongly_typed
+from export.engine.shapes import engine_shapes
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,13 @@ class BuildOptions:
     workspace_mib: int = 1024  # a Jetson's CPU and GPU share their memory
     top_k: bool = True
     force: bool = False
-    tta: str | None = None
+    tta: str | Sequence[str] | None = None
 
 
 def build_engines(
     bundle: Bundle, precision: Precision, frames: Sequence[Shape], options: BuildOptions
 ) -> None:
-    seen = [
-        (each.warp(frame)[1] if each.warp else frame, each.view)
-        for frame in frames
-        for each in parse_views(options.tta).values()
-    ]
-    for shape in dict.fromkeys(shapes_holding(*each, bundle.manifest.input)[0] for each in seen):
+    for shape in engine_shapes(bundle, frames, options.tta):
         with closing(TensorRTBackend(bundle, precision)) as backend:
             name = f"{precision.upper()} engine for {shape[1]}×{shape[0]}"
             if not options.force:

@@ -27,6 +27,13 @@ def program(name):
     return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
 
 
+def debian_program(name):
+    """A program of the packages unpacked in .parts/debian, and the environment that it needs."""
+    folder = part("debian")
+    libraries = [*folder.glob("usr/lib/*-linux-gnu"), folder / "usr/libexec/sudo"]
+    return folder / "usr/sbin" / name, {"LD_LIBRARY_PATH": ":".join(map(str, libraries))}
+
+
 def free_port(kind=socket.SOCK_DGRAM):
     with socket.socket(type=kind) as probe:
         probe.bind(("127.0.0.1", 0))

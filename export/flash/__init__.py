@@ -1,0 +1,1 @@
+"""Putting a version on the drone, taking it back, and fetching its flights."""

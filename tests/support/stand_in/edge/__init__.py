@@ -1,0 +1,1 @@
+"""Put on a test drone's PYTHONPATH, this takes the real runtime's place."""
