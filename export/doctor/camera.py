@@ -25,13 +25,16 @@ class Feed(NamedTuple):
 
 def feed_of_service(status: ServiceStatus) -> Feed:
     fault, is_black = status.faults.get("camera", ""), status.state == "black picture"
-    return Feed(status.camera_fps, status.frame_size, fault, is_black)
+    size = (status.frame_size[0], status.frame_size[1]) if status.frame_size else None
+    return Feed(status.camera_fps, size, fault, is_black)
 
 
 def watch(settings: CameraSettings) -> Feed:
     from edge.camera.open import open_source
+    from edge.survey import is_black
 
     seen, size, deadline = [], None, time.monotonic() + OPENING_SECONDS
+    black = True
     try:
         with closing(open_source(settings)) as source, suppress(EOFError):
             while time.monotonic() < deadline:
@@ -40,13 +43,14 @@ def watch(settings: CameraSettings) -> Feed:
                         deadline = time.monotonic() + WATCH_SECONDS
                     seen.append((capture.time, capture.number))
                     size = capture.frame.shape[1], capture.frame.shape[0]
+                    black = black and is_black(capture.frame)
     except UserError as error:
         return Feed(fault=str(error))
     if len(seen) < 2:
         return Feed(size=size)
     # The first frames may have waited in the driver, and come in a burst.
     (began, first), (ended, last) = seen[len(seen) // 4], seen[-1]
-    return Feed((last - first) / (ended - began), size)
+    return Feed((last - first) / (ended - began), size, is_black=black)
 
 
 def camera(settings: CameraSettings, feed: Feed) -> Finding:
@@ -67,10 +71,8 @@ def camera(settings: CameraSettings, feed: Feed) -> Finding:
             "or a better link, and give it more light or a shorter exposure.",
             fps=fps,
         )
-    if (is_asked or "width" in settings.model_fields_set) and feed.size != (
-        settings.width,
-        settings.height,
-    ):
+    has_size = is_asked or "width" in settings.model_fields_set
+    if has_size and feed.size != (settings.width, settings.height):
         return warning(
             f"{found}, but the profile says {settings.width}×{settings.height}.",
             "Correct camera.width and camera.height, which choose the engine.",

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from edge.errors import UserError
@@ -46,14 +47,14 @@ def listen(profile: Profile) -> ServiceStatus:
     def look() -> ServiceStatus:
         onboard.tick(0.01)
         contact, now = onboard.contact, time.monotonic()
-        heard = {
-            "autopilot": contact.autopilot(now),
-            "autopilot_answers": contact.answers(now),
-            "ground_heard": contact.hears_ground(now),
-            "telemetry_hz": onboard.requests.measured,
-            "slow_telemetry": onboard.requests.slow,
-        }
-        return blank.model_copy(update=heard)
+        return replace(
+            blank,
+            autopilot=contact.autopilot(now),
+            autopilot_answers=contact.answers(now),
+            ground_heard=contact.hears_ground(now),
+            telemetry_hz=onboard.requests.measured,
+            slow_telemetry=onboard.requests.slow,
+        )
 
     try:
         with closing(open_transport(profile.mavlink.url)) as transport:
@@ -64,7 +65,7 @@ def listen(profile: Profile) -> ServiceStatus:
                 onboard.link.send(message)
             return status
     except UserError as error:
-        return blank.model_copy(update={"faults": {"link": str(error)}})
+        return replace(blank, faults={"link": str(error)})
 
 
 def port_of(url: str) -> str:

@@ -46,6 +46,7 @@ def check_inputs(bundle: Path | None, profile: str | None) -> None:
 def pack(bundle: Path | None, profile: str | None, drone: Message, scratch: Path) -> Cargo:
     """What is not given stays as it is on the drone."""
     cargo, old = Cargo(), working_version(drone)
+    models: list[Path | str]
     if profile is None and old:
         values = yaml.safe_load(drone["profile"])
         cargo.files = {name: (0, digest) for name, digest in old["files"].items()}
@@ -74,7 +75,7 @@ def pack(bundle: Path | None, profile: str | None, drone: Message, scratch: Path
     return cargo
 
 
-def _pack_models(cargo: Cargo, models: list[Any]) -> str | list[str]:
+def _pack_models(cargo: Cargo, models: list[Path | str]) -> str | list[str]:
     cargo.files = {name: each for name, each in cargo.files.items() if not name.startswith("model")}
     names = [MODEL, *(f"model-{number}.skyspot" for number in range(2, len(models) + 1))]
     paths = [load_bundle(None if each == "shipped" else each).path for each in models]

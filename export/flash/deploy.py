@@ -12,7 +12,7 @@ from edge.ssh import Target
 from export.flash.agent.wire import Message, chunks
 from export.flash.cargo import Cargo, check_inputs, pack
 from export.flash.session import Session, connect, working_version
-from export.flash.unit import install_service, unit_for
+from export.flash.unit import UNIT, install_service, unit_for
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ def deploy(
     with tempfile.TemporaryDirectory() as scratch, connect(target) as session:
         drone = session.call("survey")
         old = working_version(drone)
+        if (options.install or target.host) and drone["unit"] and not drone["has_service"]:
+            raise UserError(
+                f"The service there runs from {drone['unit_folder'] or 'another folder'}. Name "
+                f"that folder as user@host:FOLDER, or disable and delete its {UNIT}."
+            )
         if not options.install and target.host and not (old and drone["has_service"]):
             raise UserError(
                 f"{target.name} has no Skyspot service yet. For the first flash, add --install, "
@@ -44,8 +49,6 @@ def deploy(
             machine = session.call("machine", offline=options.offline)
             unit = unit_for(machine["user"], drone["folder"])
             requirements = _add_runtime(cargo, machine, Path(scratch))
-            if drone["unit"] and not drone["has_service"]:
-                console.print("The service will now run from this folder.", style="yellow")
             if unit != drone["unit"] or not may_restart:
                 install_service(target, machine["user"], unit)
         elif old and old["skyspot"] != version("skyspot"):

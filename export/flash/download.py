@@ -34,18 +34,17 @@ class Download:
         is_as_old = abs(found.st_mtime - self.flight["changed"]) <= 2
         return found.st_size == self.flight["bytes"] and is_as_old
 
+    @property
+    def would_lose_data(self) -> bool:
+        limit = self.flight["bytes"] + REWRITTEN_BYTES
+        return self.path.is_file() and self.path.stat().st_size > limit
+
     def fetch(self) -> None:
         """Carry on from a download that was cut, or from an earlier copy of a growing flight."""
         part = self.path.with_name(f".{self.path.name}.part")
         part.parent.mkdir(parents=True, exist_ok=True)
-        if self.path.is_file():
-            if self.path.stat().st_size > self.flight["bytes"] + REWRITTEN_BYTES:
-                raise UserError(
-                    f"{self.path} is longer than the drone's copy, so it is not replaced. "
-                    "Move it away to download the drone's."
-                )
-            if not part.exists():
-                shutil.copyfile(self.path, part)
+        if self.path.is_file() and not part.exists():
+            shutil.copyfile(self.path, part)
         part.touch()
         held = max(part.stat().st_size - REWRITTEN_BYTES, 0)
         with part.open("rb+") as file, progress_bar() as bar:
@@ -73,7 +72,8 @@ class Download:
     def _drop_undated_copy(self) -> None:
         """A flight is renamed once GPS gives the date, and holds all that it held before."""
         for each in list_flights(self.path.parent) if self.start else ():
-            if (each.number, each.start, each.run) == (self.number, None, self._run):
+            is_same = (each.number, each.start, each.run) == (self.number, None, self._run)
+            if is_same and each.size <= self.flight["bytes"] + REWRITTEN_BYTES:
                 each.path.unlink()
 
     def free(self) -> bool:
@@ -114,6 +114,8 @@ def collect(
 
 
 def _handle(download: Download, fetch: bool, free: bool) -> str:
+    if download.would_lose_data:
+        return "shorter than the copy here, kept"
     state = "already here" if download.is_here else "downloaded" if fetch else "not downloaded"
     if state == "downloaded":
         download.fetch()

@@ -16,7 +16,13 @@ from edge.ssh import NOT_FOUND, SSH_FAILED, Target
 from export.flash.agent.wire import GREETING, Lost, Message, Wire
 
 SOURCES = Path(__file__).parents[2]
-CARRIED = "edge/errors.py", "edge/files.py", "edge/recording/folder.py", "export/flash/agent/*.py"
+CARRIED = (
+    "edge/errors.py",
+    "edge/files.py",
+    "edge/recording/folder.py",
+    "edge/service/status.py",
+    "export/flash/agent/*.py",
+)
 FLIGHTS = "flights"  # beside the versions
 TOO_OLD = 3
 # The agent is imported from a zip that comes on stdin, so nothing stays on the drone.

@@ -24,7 +24,7 @@ def write_wheel(folder: Path) -> Path:
     contents = {
         f"{name}/{path.relative_to(root).as_posix()}": path.read_bytes()
         for name, root in roots.items()
-        for path in sorted(root.rglob("*"))
+        for path in root.rglob("*")
         if path.is_file() and not any(_is_litter(each) for each in path.relative_to(root).parts)
     }
     # An editable install's own METADATA may lack the requirements, which egg-info keeps apart.
@@ -37,7 +37,7 @@ def write_wheel(folder: Path) -> Path:
         f"{info}/entry_points.txt": (own.read_text("entry_points.txt") or "").encode(),
         f"{info}/WHEEL": WHEEL.encode(),
     }
-    record = io.StringIO()
+    contents, record = dict(sorted(contents.items())), io.StringIO()
     rows = [(name, f"sha256={_digest(data)}", len(data)) for name, data in contents.items()]
     csv.writer(record).writerows([*rows, (f"{info}/RECORD", "", "")])
     contents[f"{info}/RECORD"] = record.getvalue().encode()

@@ -1,14 +1,27 @@
 """`pytest -m jetson`: real engines of the shipped model. Each build takes minutes."""
 
+import json
+
 import numpy as np
 import pytest
 
 from edge import Detector
-from edge.tensorrt.libraries import tensorrt_is_usable
+from edge.board import power_mode
+from edge.tensorrt.libraries import is_jetson, tensorrt_is_usable
 from tests.support.data import view_of_traffic
 from trainer.evaluation.matching import match
 
 pytestmark = pytest.mark.jetson
+
+
+def test_the_board_has_what_a_flight_needs(cli):
+    if not is_jetson():
+        pytest.skip("needs a Jetson")
+    report = cli("doctor", "--only", "jetpack,tensorrt,pycuda,opencv,power", "--json").out
+    results = {each["name"]: each["result"] for each in json.loads(report)["checks"]}
+    assert results.pop("power") in ("ok", "warning")
+    assert set(results.values()) == {"ok"}
+    assert power_mode() is not None
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])

@@ -6,14 +6,12 @@ import shutil
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.recording.folder import list_flights
-from export.flash.agent import service
+from edge.recording.folder import is_being_written, list_flights
 from export.flash.agent.wire import Message, Wire, chunks, hash_file
 
 
 def listing(folder: Path) -> Message:
-    flights = list_flights(folder) if folder.is_dir() else []
-    recording = flights[-1] if flights and service.status() else None
+    flights = list_flights(folder)
     return {
         "folder": str(folder),
         "free": shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents)))).free,
@@ -22,23 +20,11 @@ def listing(folder: Path) -> Message:
                 "name": each.path.name,
                 "bytes": each.size,
                 "changed": int(each.path.stat().st_mtime),
-                "recording": each is recording or _is_open(each.path),
+                "recording": is_being_written(each.path),
             }
             for each in flights
         ],
     }
-
-
-def _is_open(path: Path) -> bool:
-    wanted = os.path.realpath(path)
-    for process in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        try:
-            handles = [f"/proc/{process}/fd/{each}" for each in os.listdir(f"/proc/{process}/fd")]
-        except OSError:
-            continue
-        if wanted in map(os.path.realpath, handles):
-            return True
-    return False
 
 
 def send(wire: Wire, path: Path, held: int, held_hash: str) -> Message:
@@ -59,11 +45,8 @@ def send(wire: Wire, path: Path, held: int, held_hash: str) -> Message:
 
 def delete(path: Path, digest: str, witness: str) -> Message:
     """Only if it is finished, and `digest` shows that the desktop has every byte."""
-    flights = {each["name"]: each for each in listing(path.parent)["flights"]}
-    if path.name not in flights or flights[path.name]["recording"]:
-        raise UserError(f"{path.name} is in use or gone. List the flights again.")
     if path.with_name(witness).exists():
         raise UserError(f"{path.parent} is the drone's own folder. Give another --out.")
-    if is_safe := hash_file(path) == digest:
+    if is_safe := not is_being_written(path) and hash_file(path) == digest:
         path.unlink()
     return {"deleted": is_safe}

@@ -4,9 +4,11 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from edge.errors import UserError
+from edge.service.status import ask_status
 from export.flash.agent import flights, runtime, service
 from export.flash.agent.desktop import Desktop
 from export.flash.agent.store import Store
@@ -23,8 +25,9 @@ def survey(store: Store) -> Message:
         "versions": list(store.records().values()),
         "profile": profile.read_text(encoding="utf-8") if profile.exists() else None,
         "has_service": service.serves(store.folder),
+        "unit_folder": service.unit_property("WorkingDirectory"),
         "unit": Path(unit).read_text(encoding="utf-8") if os.path.isfile(unit) else None,
-        "service": service.status() or None,
+        "service": asdict(status) if (status := ask_status()) else None,
     }
 
 

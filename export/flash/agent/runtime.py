@@ -11,8 +11,9 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from edge.service.status import socket_path
 from export.flash.agent.desktop import Desktop
-from export.flash.agent.service import output_of, status_socket
+from export.flash.agent.service import output_of
 from export.flash.agent.wire import Message
 
 CUDA_PROGRAMS = "/usr/local/cuda/bin"
@@ -84,7 +85,7 @@ def install(
 def write_launcher(version: Path, python: str, is_own_runtime: bool) -> None:
     """A version's `skyspot`: its runtime, with its own engines."""
     variables = {
-        "SKYSPOT_SOCKET": status_socket(),
+        "SKYSPOT_SOCKET": socket_path().absolute(),
         "SKYSPOT_CACHE": version / "cache",
         "SKYSPOT_FLASHED": version,
         **({"PYTHONNOUSERSITE": 1} if is_own_runtime else {}),

@@ -1,8 +1,5 @@
 """The running service: whether the vehicle is armed, restarting it, and seeing it detect."""
 
-import json
-import os
-import socket
 import subprocess
 import time
 from collections.abc import Callable
@@ -10,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.files import cache_folder
-from export.flash.agent.wire import Message
+from edge.service.status import ServiceStatus, ask_status
 
 UNIT = "skyspot.service"
 RESTART = "systemctl", "restart", UNIT
@@ -46,27 +42,11 @@ def may_restart() -> bool:
     return output_of("sudo", "-n", "-l", *RESTART) is not None
 
 
-def status_socket() -> Path:
-    return Path(os.environ.get("SKYSPOT_SOCKET") or cache_folder() / "status.sock").absolute()
-
-
-def status() -> Message:
-    """The fields of `edge.service.status`, which needs a runtime. Empty if nothing answers."""
-    path = status_socket()
-    with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(3)
-        os.chdir(path.parent)  # a socket's address holds only 108 bytes
-        connection.connect(path.name)
-        with connection.makefile("rb") as answer:
-            return dict(json.loads(answer.read(1 << 16)))
-    return {}
-
-
 def refuse_if_armed(bench: bool) -> None:
-    now = status()
-    if now.get("armed"):
+    now = ask_status()
+    if now and now.armed:
         raise UserError("The vehicle is armed. Land and disarm it first.")
-    if now.get("armed") is None and not bench:
+    if not bench and (not now or now.armed is None):
         cause = "the service does not hear the autopilot" if now else "no service is running"
         raise UserError(
             f"Cannot tell whether the vehicle is armed: {cause}. "
@@ -106,24 +86,24 @@ def confirm(
     seconds: float,
     pause: Callable[[], None],
     steady_seconds: float = STEADY_SECONDS,
-) -> Message:
+) -> ServiceStatus:
     """The status of a new process that has run `model` steadily."""
     deadline, pid = time.monotonic() + seconds, None
     since: tuple[float, int] | None = None
     while True:
-        now, moment = status(), time.monotonic()
-        is_new = now.get("model") == model and now["uptime_s"] <= moment - restarted + 1
-        if is_new and (pid := pid or now["pid"]) != now["pid"]:
+        now, moment = ask_status(), time.monotonic()
+        if not now:
+            lack, since = "it does not answer", None
+        elif now.model != model or now.uptime_s > moment - restarted + 1:
+            lack, since = f"another `skyspot run` (process {now.pid}) answers in its place", None
+        elif (pid := pid or now.pid) != now.pid:
             raise UserError("The service started, and then crashed.")
-        lack = _lack(now, bench) if is_new else "it does not answer"
-        if now and not is_new:
-            lack = f"another `skyspot run` (process {now['pid']}) answers in its place"
-        if lack:
+        elif lack := _lack(now, bench):
             since = None
         elif since is None:
-            since = moment, now["frames"]
+            since = moment, now.frames
         elif moment - since[0] >= steady_seconds:
-            if now["frames"] > since[1] or now["state"] != "detecting":
+            if now.frames > since[1] or now.state != "detecting":
                 return now
             lack = "its count of frames stands still"
         if lack and moment > deadline:
@@ -131,13 +111,13 @@ def confirm(
         pause()
 
 
-def _lack(now: Message, bench: bool) -> str:
-    state, faults = now["state"], now["faults"]
+def _lack(now: ServiceStatus, bench: bool) -> str:
+    state, faults = now.state, now.faults
     if "detector" in faults or state == "stalled":
-        return str(faults.get("detector", "inference has stalled"))
+        return faults.get("detector", "inference has stalled")
     if bench:
         return "it is still starting" if state == "starting" and "camera" not in faults else ""
     if state != "detecting":
         return f"{faults.get('camera', f'its state is: {state}')} (--bench waives the camera)"
     # The version before heard it, or the flash would not have come this far.
-    return "" if now["autopilot"] else f"it does not hear the autopilot on {now['link']}"
+    return "" if now.autopilot else f"it does not hear the autopilot on {now.link}"

@@ -7,9 +7,11 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from edge.errors import UserError
+from edge.service.status import ask_status
 from export.flash.agent import runtime, service
 from export.flash.agent.desktop import POLL_SECONDS, Desktop
 from export.flash.agent.store import Store
@@ -154,7 +156,9 @@ class Switch:
                 service.restart(desktop.pause)
                 desktop.step("confirm")
                 model = record["files"][MODEL]
-                running = service.confirm(model, restarted, self._bench, self._wait, desktop.pause)
+                running = asdict(
+                    service.confirm(model, restarted, self._bench, self._wait, desktop.pause)
+                )
             except UserError:
                 for line in service.last_words():
                     desktop.say(line)
@@ -164,9 +168,9 @@ class Switch:
         return {"folder": str(self._store.folder), "version": record, "service": running}
 
     def _restore(self, is_running: bool) -> str:
-        store, number, now = self._store, self._store.working, service.status()
+        store, number, now = self._store, self._store.working, ask_status()
         name = f"Version {number}" if number else "The empty state"
-        if is_running and now.get("armed") and now["state"] == "detecting":
+        if is_running and now and now.armed and now.state == "detecting":
             return f"The vehicle is armed, so {name.lower()} returns at the service's next start."
         store.restore()
         if not (is_running and self._has_service):
@@ -177,7 +181,7 @@ class Switch:
             if not number:
                 return "No version is installed."
             model = store.records()[number]["files"][MODEL]
-            state = service.confirm(model, restarted, True, self._wait, _sleep, 0)["state"]
+            state = service.confirm(model, restarted, True, self._wait, _sleep, 0).state
         except UserError as error:
             return f"{name} is back in place, but check it with `skyspot doctor`. {error}"
         return f"{name} is back, and its state is: {state}."
