@@ -54,6 +54,7 @@ class Flight:
         self.detector, self.counts, self.events = detector, FlightCounts(), events or Events()
         self.watchers: list[Watcher] = []
         self.hearers: list[Callable[[Message, float], None]] = []  # of telemetry; must not wait
+        detector.accept_any_frame_shape()  # a camera may change its mode in the air
         self.started, self.views = time.monotonic(), len(detector.views)
         self.turns, self.patience = 0, profile.timing.hang_s  # for one turn of the loop
         self._shape: tuple[int, ...] = ()

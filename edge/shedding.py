@@ -7,8 +7,7 @@ from statistics import median
 from edge.events import Events
 
 FRAMES = 5  # judged together, so that one slow frame sheds nothing
-HEADROOM = 0.85  # of the deadline: a view comes back only if the frame would fit this
-CALM_SECONDS, LONGEST_CALM = 2.0, 60.0
+CALM_SECONDS, LONGEST_CALM = 2.0, 60.0  # with room to spare, before views come back
 
 
 class Shedder:
@@ -25,30 +24,28 @@ class Shedder:
         if len(self._recent) < FRAMES:
             return self.views
         latency, per_view = map(median, zip(*self._recent, strict=True))
-        room = (self._deadline * HEADROOM - latency) / max(per_view, 1e-6)
-        if latency > self._deadline:
-            if self.views > 1 and now - self._raised_at < self._calm:
-                # Views differ in cost, so that rise was misjudged. The next one waits longer.
-                self._calm = min(self._calm * 2, LONGEST_CALM)
-            self._change(max(self.views + math.floor(room), 1), now)
-        elif room < (self.views < self._all):
+        room = math.floor((self._deadline - latency) / max(per_view, 1e-6))  # in views
+        fitting = min(max(self.views + room, 1), self._all)
+        if fitting < self.views:
+            # If that undoes a rise, the next rise waits longer.
+            was_hasty = now - self._raised_at < LONGEST_CALM
+            self._calm = min(self._calm * 2, LONGEST_CALM) if was_hasty else CALM_SECONDS
+            self._use(fitting, now)
+        elif room < 0:
+            limit, self._tight_at = f"{self._deadline * 1000:g} ms", now
+            self._events.report("deadline", f"frames take over {limit}. Check power and cooling.")
+        elif fitting == self.views < self._all:
             self._tight_at = now
         elif now - self._tight_at >= self._calm:
-            if self.views < self._all:
+            if fitting > self.views:
                 self._raised_at = now
-                self._change(min(self.views + math.floor(room), self._all), now)
+                self._use(fitting, now)
             else:
-                self._calm = CALM_SECONDS
                 self._events.recover("deadline", "held" + " with all views" * (self._all > 1))
         return self.views
 
-    def _change(self, views: int, now: float) -> None:
-        self._tight_at = now
-        if views == self.views:
-            limit = f"{self._deadline * 1000:g} ms"
-            self._events.report("deadline", f"frames take over {limit}. Check power and cooling.")
-        elif views < self._all:
+    def _use(self, views: int, now: float) -> None:
+        self.views, self._tight_at = views, now
+        self._recent.clear()
+        if views < self._all:
             self._events.report("deadline", f"using {views} of {self._all} views")
-        if views != self.views:
-            self.views = views
-            self._recent.clear()

@@ -2,7 +2,8 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -34,3 +35,16 @@ def stop_on_signals(duration: float | None) -> Iterator[Stop]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def beside(work: Callable[[Stop], None]) -> Iterator[None]:
+    """Do `work` on another thread until the block ends."""
+    stop = Stop()
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(work, stop)
+        try:
+            yield
+        finally:
+            stop.ask()
+        outcome.result()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import cv2
 
-from edge.errors import UserError
+from edge.errors import UserError, suggest
 from edge.profile import CameraSettings
 from edge.tensorrt.libraries import is_jetson
 
@@ -14,6 +14,11 @@ from edge.tensorrt.libraries import is_jetson
 SINK = "appsink drop=true max-buffers=1 sync=false"
 FROM_JETSON_MEMORY = "nvvidconv ! video/x-raw,format=BGRx"
 TO_BGR = "videoconvert ! video/x-raw,format=BGR"
+SCHEMES = (
+    *("rtsp", "rtsps", "rtp", "srtp", "udp", "udplite", "tcp", "tls", "sctp", "srt", "rist"),
+    *("http", "https", "hls", "ftp", "sftp", "smb", "file", "unix", "zmq", "mmsh", "mmst"),
+    *("rtmp", "rtmps", "rtmpe", "rtmpt", "rtmpte", "rtmpts"),
+)
 # Not a port that is listened on, which a second attempt would take over, nor Argus's one session.
 ANSWERS_EACH_CALLER = re.compile(
     r"/dev/|(rtsps?|https?|tcp)://|(rtsp|souphttp|tcpclient|shm|v4l2)src\b", re.IGNORECASE
@@ -77,7 +82,10 @@ def live_device(camera: CameraSettings) -> Device | None:
             else f"decodebin ! {TO_BGR}"
         )
         return _pipeline(f"{stream} ! {decoder}")
-    if re.match(r"[a-z]+://", source, re.IGNORECASE):
+    if url := re.match(r"([a-z]+)://", source, re.IGNORECASE):
+        # FFmpeg fails on a misspelt one without a word, and it would be waited for in vain.
+        if url[1].lower() not in SCHEMES:
+            raise UserError(f"Unknown kind of URL '{url[1]}'. {suggest(url[1], SCHEMES)}")
         return Device(source, cv2.CAP_FFMPEG, [])
     return _pipeline(source) if "!" in source else None
 

@@ -12,8 +12,7 @@ from edge.camera.devices import Device, without_password
 from edge.camera.worker import send
 
 REAP_SECONDS = 0.2
-# These come of the source's text, so no wait will mend them.
-MISTAKE = re.compile(r"ERROR +GST_PIPELINE \S+ (.*)|(Protocol not found)")
+MISTAKE = re.compile(r"ERROR +GST_PIPELINE \S+ (.*)")
 TELLING = re.compile("error|fail|refused|unable|can't|larger", re.IGNORECASE)
 PREAMBLE = re.compile(
     r"^(\[.*?\]\s*)+(global \S+ (\(\d+\) )?\w+ )?(OpenCV \| )?|^.* ERROR +\S+ \S+ "
@@ -63,9 +62,9 @@ class Worker:
         return without_password(printed)
 
     def mistake(self) -> str:
-        """A complaint about the source's text, which OpenCV would only wait out."""
+        """A complaint about the pipeline's text, which no wait will mend."""
         found = MISTAKE.search(self._printed())
-        return found[1] or found[2] if found else ""
+        return found[1] if found else ""
 
     def complaint(self) -> str:
         """The most telling thing that it printed."""

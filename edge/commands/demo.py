@@ -1,8 +1,6 @@
 """`skyspot demo`."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +8,7 @@ from typer import Argument, Option
 
 from edge.commands.ground import Out, Port
 from edge.commands.options import Model, NoBrowser, Record
-from edge.stopping import Stop, stop_on_signals
+from edge.stopping import beside, stop_on_signals
 
 LOOPBACK = "127.0.0.1"
 VIEW_WIDTH, VIEW_RATE = 960, 8
@@ -84,21 +82,9 @@ def demo(
             )
         )
         drone.take_off()
-        stack.enter_context(_beside(station.listen))
-        stack.enter_context(_beside(SimulatedAutopilot(drone, companion, radio).serve))
+        stack.enter_context(beside(station.listen))
+        stack.enter_context(beside(SimulatedAutopilot(drone, companion, radio).serve))
         on_board.append(flight := Flight(profile, detector, stack))
         start_recording(flight, stack)
         flight.watch(Annotator(show, flight.atlas.kinds.names, VIEW_WIDTH, VIEW_RATE), stack)
         flight.fly(camera, stack.enter_context(stop_on_signals(duration)))
-
-
-@contextmanager
-def _beside(work: Callable[[Stop], None]) -> Iterator[None]:
-    stop = Stop()
-    with ThreadPoolExecutor(1) as thread:
-        outcome = thread.submit(work, stop)
-        try:
-            yield
-        finally:
-            stop.ask()
-        outcome.result()

@@ -50,7 +50,6 @@ Record = Annotated[str | None, Option(help="Write a flight log into this folder.
 
 
 def detector_options(
-    arguments: dict[str, Any] | None = None,
     *,
     model: list[str] | None = None,
     backend: str | None = None,
@@ -72,6 +71,4 @@ def detector_options(
         "model_vote": model_vote,
         "over_time": over_time,
     }
-    if arguments:
-        return detector_options(**{name: arguments.get(name) for name in options})
     return {name: value for name, value in options.items() if value is not None}

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from edge.arrays import Array
 from edge.errors import UserError
@@ -79,6 +78,8 @@ def _read_hgt(path: Path) -> tuple[Array, Array, Array]:
 
 
 def _read_geotiff(path: Path) -> tuple[Array, Array, Array]:
+    from PIL import Image
+
     try:
         with Image.open(path, formats=["TIFF"]) as image:
             tags = image.tag_v2  # type: ignore[attr-defined]

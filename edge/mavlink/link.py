@@ -65,16 +65,12 @@ class Link:
         budget: Budget,
         key: bytes | None = None,
     ) -> None:
-        self._transport, self._codec = transport, Codec(key)
+        self.transport, self._codec = transport, Codec(key)
         self.system, self.component, self.budget = system, component, budget
         self.sent_bytes = self._sequence = 0
 
-    @property
-    def fault(self) -> str:
-        return self._transport.fault
-
     def receive(self, timeout: float) -> list[Message]:
-        return self._codec.decode(self._transport.read(timeout))
+        return self._codec.decode(self.transport.read(timeout))
 
     def send(self, message: Message) -> bool:
         """False if the budget has no room for it yet. What a broken link drops counts as sent."""
@@ -88,7 +84,7 @@ class Link:
         frame = self._codec.encode(message, self.system, self.component, self._sequence)
         if self.budget.available() < len(frame):
             return False
-        if self._transport.write(frame):
+        if self.transport.write(frame):
             self._sequence += 1
             self.sent_bytes += len(frame)
         self.budget.spend(len(frame))

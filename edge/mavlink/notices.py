@@ -1,6 +1,7 @@
 """Faults and recoveries on their way to the ground: as text for any station, and as packets."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 from pymavlink.dialects.v20 import common as mavlink
@@ -27,7 +28,7 @@ class Notices:
 
     def __init__(self) -> None:
         self._entries: dict[str, Entry] = {}
-        self._sent: dict[str, float] = {}
+        self._sent: dict[str, float] = defaultdict(lambda: -math.inf)
 
     def hear(self, event: Event) -> None:
         """From any thread."""
@@ -46,12 +47,11 @@ class Notices:
             entry
             for part, entry in self._entries.copy().items()
             if (entry.event.is_fault or entry.copies < RECOVERY_COPIES)
-            and now - self._sent.get(part, -math.inf)
-            >= (REPEAT_SECONDS if entry.copies else PART_GAP_SECONDS)
+            and now - self._sent[part] >= (REPEAT_SECONDS if entry.copies else PART_GAP_SECONDS)
         ]
         if not waiting:
             return []
-        entry = min(waiting, key=lambda each: (each.copies > 0, each.event.time))
+        entry = min(waiting, key=lambda each: (each.copies > 0, self._sent[each.event.part]))
         self._sent[entry.event.part] = now
         entry.copies += 1
         packet, text = messages_for(entry.event, run)

@@ -28,6 +28,7 @@ from edge.video import Stream
 LABEL_SECONDS = 10.0  # for each packet of names
 ALERT_CHECK_SECONDS = 0.25
 BACKLOG = 0.5  # objects for each byte of the budget, which take about 10 s to send
+FULL_BUDGET_SECONDS = 0.01
 MAX_REPLIES = 8
 REPLY_SHARE = 0.5  # of the budget, so that a flood of commands cannot crowd out objects
 RETRY_SECONDS = 0.05  # choosing objects costs time, so it is not done on every tick
@@ -68,7 +69,7 @@ class Onboard:
         self._routine: deque[Message] = deque()
         self._reply_budget = Budget(settings.budget * REPLY_SHARE, clock)
         self._last = dict.fromkeys(("heartbeat", "labels", "alerts"), -math.inf)
-        self._pieces_in_a_row, self._resume_at = 0, now
+        self._pieces_in_a_row, self._resume_at, self._is_idle = 0, now, False
         self.has_news = True  # until all that is known has been sent once
         if settings.url.strip().lower().startswith(("udpout", "udpbcast")):
             # The far end stays mute until it hears us, and we hold no camera's id yet.
@@ -99,7 +100,18 @@ class Onboard:
             self._send_objects_or_piece(now)
             # Even spacing frees some of the budget every moment, so a reply never waits long.
             spent = before - self.link.budget.available()
-            self._resume_at = now + (spent / self.link.budget.rate if spent > 0 else RETRY_SECONDS)
+            self._is_idle = spent <= 0
+            self._resume_at = now + (RETRY_SECONDS if spent <= 0 else spent / self.link.budget.rate)
+
+    def expect_news(self) -> None:
+        """Look for objects on the next tick, unless the last packet's share of time still runs."""
+        if self._is_idle:
+            self._resume_at = -math.inf
+
+    def pause(self) -> float:
+        """How long the next tick may wait for a message."""
+        gap = self._resume_at - self._clock()
+        return min(gap, RETRY_SECONDS) if gap > 0 else FULL_BUDGET_SECONDS
 
     @property
     def failure(self) -> Event | None:
@@ -165,7 +177,7 @@ class Onboard:
 
     def _look_for_faults(self, now: float) -> None:
         events, unsent = self._events, self._outbox.unsent
-        if fault := self.link.fault:
+        if fault := self.link.transport.fault:
             events.report("link", fault)
         elif "link" in events.faults:
             events.recover("link", "working again")

@@ -1,8 +1,10 @@
 """The thread that owns the drone's link. Detection hands it results and never waits for it."""
 
 import math
+import socket
 import threading
 import time
+from contextlib import suppress
 
 from edge.mavlink.onboard import Onboard
 from edge.survey import Sight
@@ -17,6 +19,11 @@ class Publisher:
         self.onboard = onboard
         self._flush_until = math.inf  # until it is told to stop
         self._failure: BaseException | None = None
+        self._newest_id = 0
+        self._alarm, self._bell = socket.socketpair()
+        for end in self._alarm, self._bell:
+            end.setblocking(False)
+        onboard.link.transport.alarm = self._alarm
         self._thread = threading.Thread(target=self._serve, name="mavlink", daemon=True)
         self._thread.start()
 
@@ -29,6 +36,16 @@ class Publisher:
         if self._failure:
             raise RuntimeError("The MAVLink thread has failed") from self._failure
         self.onboard.health.note(sight, time.monotonic())
+        if sight and len(sight.ids) and (newest := sight.ids.max()) != self._newest_id:
+            self._newest_id = newest
+            with suppress(OSError):
+                self._bell.send(b"!")
+
+    def cpu_seconds(self) -> float | None:
+        """Used by the link's thread, while it runs and where the system tells."""
+        if not (self.is_alive and self._thread.ident and hasattr(time, "pthread_getcpuclockid")):
+            return None
+        return time.clock_gettime(time.pthread_getcpuclockid(self._thread.ident))
 
     def wind_down(self, flush_seconds: float = HURRIED_FLUSH_SECONDS) -> None:
         """Begin to stop, without waiting."""
@@ -37,16 +54,28 @@ class Publisher:
     def close(self) -> None:
         self.wind_down(FLUSH_SECONDS)
         self._thread.join(FLUSH_SECONDS + GOODBYE_SECONDS + 1)
+        self.onboard.link.transport.alarm = None
+        self._alarm.close()
+        self._bell.close()
+
+    def _tick(self) -> None:
+        try:
+            self._alarm.recv(4096)
+        except BlockingIOError:
+            self.onboard.tick(self.onboard.pause())
+        else:
+            self.onboard.expect_news()
+            self.onboard.tick(0)
 
     def _serve(self) -> None:
         onboard = self.onboard
         try:
             while math.isinf(self._flush_until):
-                onboard.tick(TICK_SECONDS)
+                self._tick()
             # What the last frames found still goes out.
             onboard.has_news = True
             while onboard.has_news and time.monotonic() < self._flush_until:
-                onboard.tick(TICK_SECONDS)
+                self._tick()
             deadline = time.monotonic() + GOODBYE_SECONDS
             for message in onboard.last_words():
                 while not onboard.link.send(message) and time.monotonic() < deadline:

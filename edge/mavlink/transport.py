@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import serial
 
@@ -30,6 +31,11 @@ REMEDIES = {
 
 
 class Transport(ABC):
+    alarm: socket.socket | None = None  # while this is readable, `read` does not wait
+
+    def _is_readable(self, source: Any, timeout: float) -> bool:
+        return source in select.select([source, *filter(None, [self.alarm])], [], [], timeout)[0]
+
     @property
     def fault(self) -> str:
         """What is known to be wrong with it now, if anything."""
@@ -71,7 +77,7 @@ class Udp(Transport):
 
     def read(self, timeout: float) -> bytes:
         with suppress(OSError):  # Windows reports an absent peer here
-            if select.select([self._socket], [], [], timeout)[0]:
+            if self._is_readable(self._socket, timeout):
                 data, sender = self._socket.recvfrom(65535)
                 if self._listen and (sender in self._peers or len(self._peers) < MAX_PEERS):
                     self._peers[sender] = time.monotonic() + PEER_SECONDS
@@ -162,7 +168,7 @@ class Tcp(Stream):
         self._socket.setblocking(False)
 
     def _receive(self, timeout: float) -> bytes:
-        if not select.select([self._socket], [], [], timeout)[0]:
+        if not self._is_readable(self._socket, timeout):
             return b""
         if data := self._socket.recv(65535):
             return data
@@ -195,7 +201,7 @@ class Serial(Stream):
 
     def _receive(self, timeout: float) -> bytes:
         if hasattr(self._port, "fd"):
-            select.select([self._port], [], [], timeout)
+            self._is_readable(self._port, timeout)
         elif not self._port.in_waiting:  # Windows cannot wait on a port
             time.sleep(timeout)
         return self._port.read(4096)
@@ -238,6 +244,7 @@ class Awaited(Transport):
         if time.monotonic() >= self._retry_at:
             with suppress(OSError, ValueError):
                 self._link = self._open()
+                self._link.alarm = self.alarm
             self._retry_at = time.monotonic() + RETRY_SECONDS
         return b""
 

@@ -4,6 +4,7 @@ import os
 import time
 from statistics import median
 
+from edge.camera.devices import without_password
 from edge.flight import Flight
 from edge.service.status import ServiceStatus
 
@@ -23,6 +24,7 @@ def describe(flight: Flight, model_hash: str = "") -> ServiceStatus:
         faults={part: event.text for part, event in flight.events.faults.items()},
         frames=counts.frames,
         fps=round(fps, 1),
+        camera=without_password(flight.profile.camera.source),
         camera_fps=round(camera_fps, 1),
         frame_size=list(sight.shape[::-1]) if sight else None,
         latency_ms=round(median(latencies) * 1000, 1) if latencies else None,

@@ -1,8 +1,10 @@
 """What `skyspot run` does once it has its profile."""
 
 import hashlib
+import os
 import sys
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from rich.text import Text
@@ -32,7 +34,7 @@ def fly(profile: Profile, supervisor: Supervisor, duration: float | None, wait: 
         if not (lens.hfov or lens.calibration or lens.follow_zoom):
             _say("Objects will have no position until --hfov is given.", "yellow")
         events.listen(_print_event)
-        stack.enter_context(live_view(lambda: Text(str(flight))))
+        stack.enter_context(_shown(flight))
         supervisor.watch(flight)
         stop.after(duration)
         flight.fly(camera, stop)
@@ -57,6 +59,18 @@ def _serve_status(flight: Flight, stack: ExitStack) -> None:
         model_hash = hashlib.sha256(path.read_bytes()).hexdigest() if path else ""
         answer = partial(describe, flight, model_hash)
         stack.enter_context(closing(StatusServer(socket_path(), answer)))
+
+
+@contextmanager
+def _shown(flight: Flight) -> Iterator[None]:
+    with ExitStack() as view:
+        view.enter_context(live_view(lambda: Text(str(flight))))
+        yield
+        try:
+            view.close()
+        except (OSError, SystemExit):
+            # What cannot be written is dropped, or Python would fail on it as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def _print_event(event: Event) -> None:

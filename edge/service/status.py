@@ -34,6 +34,7 @@ class ServiceStatus:
     faults: dict[str, str] = field(default_factory=dict)  # by part
     frames: int = 0
     fps: float = 0
+    camera: str = ""  # the source, without its password
     camera_fps: float = 0
     frame_size: list[int] | None = None  # width, height
     latency_ms: float | None = None

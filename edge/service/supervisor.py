@@ -16,6 +16,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 from edge.service.notify import notify
+from edge.service.surroundings import Surroundings
 from edge.stopping import SIGNALS, Stop, stop_on_signals
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 TICK_SECONDS, FEED_SECONDS = 0.1, 0.5
 STUCK_SECONDS, LAST_SECONDS = 0.5, 1.6  # from a signal
 FAILING_SECONDS = 5.0  # to tell the ground and close the log
-CLOCK_JUMP_SECONDS = 2.0
 
 
 class Supervisor(ExitStack):
@@ -61,7 +61,7 @@ class Supervisor(ExitStack):
         notify("READY=1")
 
     def _watch(self) -> None:
-        last, offset = time.monotonic(), time.time() - time.monotonic()
+        last, surroundings = time.monotonic(), Surroundings()
         turns, still, fed = 0, 0.0, -math.inf
         while self._hear_signals():
             now, flight = time.monotonic(), self._flight
@@ -83,9 +83,7 @@ class Supervisor(ExitStack):
                 flight.fail(f"hung for {flight.patience:.0f} s, exiting")
                 self._exit_within(FAILING_SECONDS, 1)
                 self._abandon()
-            before, offset = offset, time.time() - time.monotonic()
-            if abs(jump := offset - before) > CLOCK_JUMP_SECONDS:
-                flight.events.report("clock", f"jumped {jump:+.0f} s", is_fault=False)
+            surroundings.report(flight.events, now)
 
     def _hear_signals(self) -> bool:
         """False once the command has ended."""

@@ -1,6 +1,5 @@
 """Faults in flight, done to a real `skyspot run` with real GStreamer, RTSP, ptys and sockets."""
 
-import glob
 import signal
 import socket
 import time
@@ -109,7 +108,7 @@ def test_a_usb_camera_and_a_serial_port_that_are_missing_at_boot(start, vehicle)
     ("source", "flags", "cause"),
     [
         ("nosuchsrc ! videoconvert", (), 'no element "nosuchsrc"'),
-        ("rtps://127.0.0.1:{port}/live", (), "Protocol not found"),
+        ("rtps://127.0.0.1:{port}/live", (), "Did you mean 'rtsps'"),
         ("rtsp://127.0.0.1:{port}/live", ("--duration", 3), "The camera gave no frame"),
     ],
 )
@@ -224,20 +223,29 @@ def test_900_objects_on_a_throttled_board(start, vehicle):
     wait_until(lambda: vehicle.drone.status.state == "stopped")
 
 
+def test_a_disk_that_fills_under_the_log_and_the_console(start, vehicle, tmp_path):
+    service = start("--record", tmp_path / "flights", "--record-frames", "jpeg")
+    service.seconds_until_frames(5)
+    service.fill_disk(True)
+    told(vehicle, "not recording")
+    service.seconds_until_frames(5)
+    service.fill_disk(False)
+    told(vehicle, "recording again")
+    service.fill_disk(True)
+    service.until(lambda status: status.faults)
+    assert service.ends_cleanly_on_sigterm()
+    assert list((tmp_path / "flights").glob("*.mcap"))
+
+
 def test_the_wall_clock_jumps_on_a_signed_link(start, stack, tmp_path):
-    found = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1") or pytest.skip("needs libfaketime")
-    (clock := tmp_path / "clock").write_text("+0")
     (key := tmp_path / "key").write_text("ab" * 32)
     vehicle = stack.enter_context(closing(Vehicle(SerialCable(tmp_path / "signed"), b"\xab" * 32)))
     vehicle.cable.plug()
     vehicle.boot()
-    faked = {"LD_PRELOAD": found[0], "FAKETIME_TIMESTAMP_FILE": str(clock)}
-    faked |= {"FAKETIME_CACHE_DURATION": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    service = start("--signing-key", key, link=vehicle.cable.url, environment=faked)
+    service = start("--signing-key", key, link=vehicle.cable.url)
     service.until(lambda status: status.frames and not status.no_positions)
-    for offset, jump in ("+30d", "+2592000 s"), ("-30d", "-5184000 s"):
-        (tmp_path / "next").write_text(offset)
-        (tmp_path / "next").replace(clock)
+    for offset, jump in (3e6, "+3000000 s"), (-3e6, "-6000000 s"):
+        service.set_clock(offset)
         told(vehicle, f"clock: jumped {jump}")
         service.seconds_until_frames(3)
     vehicle.has_ground = True  # a newcomer, whose signature has the true time

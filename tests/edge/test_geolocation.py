@@ -123,6 +123,12 @@ def test_a_calibration_undoes_distortion(tmp_path, name):
         Locator(CameraSettings(calibration=str(path)), GeoSettings()).view(Lack.FIX, (480, 640))
 
 
+def test_a_camera_that_changes_its_mode_in_the_air_costs_only_the_positions(tmp_path):
+    camera = CameraSettings(calibration=str(calibration(tmp_path / "lens.yaml")))
+    locator, shapes = Locator(camera, GeoSettings()), [world.SHAPE, (480, 640), world.SHAPE]
+    assert [locator.view(Lack.FIX, each) for each in shapes] == [Lack.FIX, Lack.LENS, Lack.FIX]
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("load", [load_calibration, load_elevation])
 def test_garbled_files_never_crash(tmp_path, load):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
+from edge.ground.view import render
 from edge.mavlink.health import Health
 from edge.mavlink.link import heartbeat
 from edge.profile import AlertSettings, VideoSettings
@@ -179,3 +180,42 @@ def test_a_hung_detector_and_a_camera_that_never_starts_are_told_apart():
     assert [health.status(now, 0).state for now in (5, 30)] == ["starting", "stalled"]
     health.note(None, 30)
     assert health.status(30, 0).state == "no frames"
+
+
+def news(rig):
+    return rig.situation.current_drones()[0].news()
+
+
+def test_a_fault_is_spoken_once_and_shown_until_it_ends_even_by_a_late_station(rig):
+    rig.events.report("log", f"disk f\x1bull{'é' * 60}. The remedy stays on board.")
+    rig.run(2)
+    rig.restart_ground()
+    rig.run(60)
+    assert news(rig) == [(f"log: disk f?ull{'é' * 34}", True)]
+    assert "log: disk f?ull" in str(render(rig.situation).renderables)
+    rig.events.recover("log", "recording again")
+    rig.run(4)
+    assert news(rig) == [("log: recording again", False)]
+    assert [each[:17] for each in texts(rig)[1:]] == ["Skyspot log: disk", "Skyspot log: reco"]
+    rig.run(30)
+    assert news(rig) == []
+
+
+def test_a_storm_of_faults_leaves_room_for_objects(rig):
+    rig.find([CAR] * 200)
+    for turn in range(100):
+        for part in "camera", "log", "deadline", "board":
+            rig.events.report(part, f"{turn:<80}", is_fault=turn % 2)
+        rig.run(0.2)
+    assert len(rig.situation.finds) == 200
+    assert len(news(rig)) == 4
+    assert rig.busiest_second() <= 500
+
+
+def test_an_autopilot_that_was_long_away_is_asked_at_once_on_its_first_heartbeat(rig):
+    rig.flying = False
+    rig.run(100)
+    assert texts(rig)[1:] == ["Skyspot autopilot: silent"]
+    rig.tell(world.autopilot_heartbeat())
+    rig.run(1.5)
+    assert {30, 33, 24} <= set(asked_for(rig, rig.now - 1.5))

@@ -84,6 +84,7 @@ def test_the_other_packets_survive():
         packets.Status("no frames", Lack.GIMBAL),
         packets.Piece(7, 0xBEEF, 19, 20, bytes(packets.PIECE_BYTES)),
         packets.Request(7, 0b101),
+        packets.Notice(True, "camera", "frozen"),
     ):
         assert through_the_link(packet) == packet
     heard = through_the_link(status)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -62,6 +64,18 @@ def test_flags_override_and_files_are_found_beside_the_profile(tmp_path):
 def test_mistakes_get_their_line(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         load(tmp_path, text)
+
+
+def test_the_log_folder_counts_from_the_profile_before_it_exists(tmp_path):
+    assert load(tmp_path, "record:\n  folder: logs\n").record.folder == str(tmp_path / "logs")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SHIPPED_PROFILES.glob("*.yaml")), ids=lambda each: each.stem
+)
+def test_the_keys_that_shipped_profiles_offer_in_comments_load(tmp_path, path):
+    offered = re.sub(r"(?m)^( *)# ( *[a-z_]+:( \S+)?( +#.*)?)$", r"\1\2", path.read_text())
+    assert load(tmp_path, offered).camera.hfov
 
 
 def test_garbled_profiles_never_crash(tmp_path):

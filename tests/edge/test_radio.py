@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edge.mavlink import packets
+from edge.mavlink import outbox, packets
 from edge.profile import LinkSettings
 from tests.support import world
 from tests.support.radio import CAR, PERSON, Rig, delivered_in_time, records_a_second
@@ -126,3 +126,17 @@ def test_nothing_seen_blind_and_dead_look_different_and_only_seeing_covers_groun
         assert after(3)[1:] == ("No positions: the telemetry is stale", False)
         rig.loss = 1
         assert after(5)[0].startswith("link lost or detector dead")
+
+
+def test_late_in_a_long_flight_all_objects_still_take_turns_and_news_goes_first(monkeypatch):
+    monkeypatch.setattr(outbox, "SHORTLIST", 50)
+    with Rig() as rig:
+        rig.find([CAR] * 300)
+        rig.run(20)
+        rig.restart_ground()
+        rig.run(3.3)
+        rig.find([PERSON])
+        rig.run(0.4)
+        assert 301 in rig.situation.finds
+        rig.run(20)
+        assert len(rig.situation.finds) == 301

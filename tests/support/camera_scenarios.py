@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-import threading
 import time
 from contextlib import closing
 
@@ -15,6 +14,7 @@ from edge.camera import live
 from edge.camera.open import open_source
 from edge.errors import UserError
 from edge.profile import CameraSettings
+from tests.support.rtsp_camera import serve
 
 TEST_SOURCE = "videotestsrc is-live=true ! video/x-raw,width=320,height=240"
 
@@ -42,22 +42,7 @@ def slow_reader(pipeline):
 
 
 def rtsp(model):
-    import gi
-
-    gi.require_version("Gst", "1.0")
-    gi.require_version("GstRtspServer", "1.0")
-    from gi.repository import GLib, Gst, GstRtspServer
-
-    Gst.init(None)
-    server, factory = (
-        GstRtspServer.RTSPServer(address="127.0.0.1", service="0"),
-        GstRtspServer.RTSPMediaFactory(),
-    )
-    encoder = "x264enc tune=zerolatency key-int-max=10 ! rtph264pay name=pay0"
-    factory.set_launch(f"( {TEST_SOURCE},format=I420 ! {encoder} )")
-    server.get_mount_points().add_factory("/live", factory)
-    server.attach(None)
-    threading.Thread(target=GLib.MainLoop().run, daemon=True).start()
+    server = serve(0, 320, 240)
     with (
         camera(f"rtsp://127.0.0.1:{server.get_bound_port()}/live") as source,
         Detector(model) as detector,

@@ -1,4 +1,4 @@
-"""`skyspot`, with faults in inference while a file of that name is in the folder $FAULTS."""
+"""`skyspot`, with a fault for as long as a file of its name is in the folder $FAULTS."""
 
 import ctypes
 import os
@@ -13,7 +13,7 @@ from edge.inference.cpu import Request
 
 FAULTS = Path(os.environ["FAULTS"])
 CORNERS = np.indices((36, 25)).reshape(2, -1).T / (36, 25)  # of 900 objects
-infer, detect = Request.run, Detector.__call__
+infer, detect, true_time = Request.run, Detector.__call__, time.time
 
 
 def hang():
@@ -43,6 +43,15 @@ def crowded_detect(self, frame):
     return Detections(boxes.astype(np.float32), np.full(900, 0.9, np.float32), np.arange(900) % 4)
 
 
+def jumping_time():
+    """The machine's own clock is not a test's to set."""
+    try:
+        return true_time() + float(os.readlink(FAULTS / "clock"))
+    except FileNotFoundError:
+        return true_time()
+
+
+time.time, time.time_ns = jumping_time, lambda: int(jumping_time() * 1e9)
 if (FAULTS / "slow start").exists():
     Detector.__init__ = lambda *_, **__: ((FAULTS / "hanging").touch(), hang())
 Request.run, Detector.__call__ = faulty_infer, crowded_detect

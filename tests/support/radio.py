@@ -9,6 +9,7 @@ import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
 from edge.detections import Detections
+from edge.events import Events
 from edge.geo.locate import Fixes, Locator
 from edge.ground.receiver import Receiver
 from edge.ground.situation import Situation
@@ -64,8 +65,9 @@ class Rig(ExitStack):
 
     def restart_drone(self, labels=LABELS):
         self.atlas, self.telemetry = Atlas(Kinds(labels), 0), Telemetry(self.profile.camera)
+        self.events = Events()
         self.onboard = Onboard(
-            self.profile, self.air.transport, self.atlas, self.telemetry, self.clock
+            self.profile, self.air.transport, self.atlas, self.telemetry, self.clock, self.events
         )
 
     def restart_ground(self, receive_only=False):

@@ -65,6 +65,15 @@ class Service(ExitStack):
         self.until(lambda status: status.frames >= before + count, 90)
         return time.monotonic() - began
 
+    def set_clock(self, seconds_ahead):
+        (self.faults / "next clock").symlink_to(str(seconds_ahead))
+        (self.faults / "next clock").replace(self.faults / "clock")
+
+    def fill_disk(self, is_full):
+        """Every write to a file then fails, with no mount needed."""
+        limit = self.process.rlimit(psutil.RLIMIT_FSIZE)[1]
+        self.process.rlimit(psutil.RLIMIT_FSIZE, (0 if is_full else limit, limit))
+
     def cpu_share(self, seconds=1.5):
         """Of one core, by all its processes, those that end meanwhile included."""
 
