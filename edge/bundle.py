@@ -14,10 +14,12 @@ from pydantic import ValidationError
 from edge.errors import UserError, suggest
 from edge.files import atomic_path
 from edge.manifest import FORMAT, Manifest, Precision
+from edge.unpacking import TooLarge, open_zip, read_member
 
 SHIPPED_BUNDLE = Path(__file__).parent / "models" / "flight.skyspot"
 MANIFEST, FLOAT_GRAPH, INT8_GRAPH = "manifest.json", "float.onnx", "int8.onnx"
-MAX_BYTES = 2 << 30  # ONNX's own limit for one graph
+MAX_MANIFEST = 4 << 20
+MAX_SIDE, MAX_LEVELS, MAX_STRIDE = 8192, 16, 1024
 ZIP_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -100,16 +102,20 @@ def load_bundle(path: Path | str | None = None) -> Bundle:
 
     with path.open("rb") as file:
         try:
-            archive = zipfile.ZipFile(file)
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                raise damaged("it unpacks to more than 2 GiB")
-            fields = json.loads(archive.read(MANIFEST))
+            archive = open_zip(file)
+            # int() raises for NaN and Infinity, which are not JSON.
+            fields = json.loads(read_member(archive, MANIFEST, MAX_MANIFEST), parse_constant=int)
             if fields["format"] > FORMAT:
                 raise UserError(
                     f"{path} has bundle format {fields['format']}. Upgrade Skyspot to read it."
                 )
             manifest = Manifest.model_validate(fields)
-            files = {name: archive.read(name) for name in {FLOAT_GRAPH: "", **manifest.sha256}}
+            if field := _impossible_field(manifest):
+                raise damaged(f"its manifest's {field} is wrong (out of range)")
+            names = {FLOAT_GRAPH: "", **manifest.sha256}
+            files = {name: read_member(archive, name) for name in names}
+        except TooLarge as error:
+            raise damaged(f"it {error}") from None
         except ValidationError as error:
             first = error.errors()[0]
             raise damaged(
@@ -123,3 +129,16 @@ def load_bundle(path: Path | str | None = None) -> Bundle:
         if hashlib.sha256(content).hexdigest() != manifest.sha256.get(name):
             raise damaged(f"{name} does not match its hash")
     return Bundle(manifest, files, path)
+
+
+def _impossible_field(manifest: Manifest) -> str | None:
+    """Values of the right type with which no frame could be run."""
+    convention, levels = manifest.input, manifest.levels
+    is_possible = {
+        "input.fixed": all(0 < side <= MAX_SIDE for side in convention.fixed or ()),
+        "input.placement": 0 <= convention.placement.padding <= 255,
+        "levels": (bool(levels) or bool(manifest.imported))
+        and len(levels) <= MAX_LEVELS
+        and all(0 < each.split <= each.stride <= MAX_STRIDE for each in levels),
+    }
+    return next((name for name, holds in is_possible.items() if not holds), None)

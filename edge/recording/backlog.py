@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from edge.recording.topics import Entry
 
 MAX_BYTES = 64 << 20
-FRAME_BYTES = 16 << 20  # with more than this waiting, no further frame is taken
+LEAST_FRAME_BYTES, MOST_FRAME_BYTES = 1 << 20, 32 << 20
 ENTRY_BYTES = 200  # what Python spends on each
 
 
@@ -14,7 +14,12 @@ class Backlog:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._entries: list[Entry] = []
-        self.size = 0
+        self.size = self._taken = 0
+        self._frame_bytes = MOST_FRAME_BYTES / 4
+
+    @property
+    def has_room_for_frames(self) -> bool:
+        return self.size < self._frame_bytes
 
     def add(self, entries: Sequence[Entry]) -> bool:
         """All of them, or none."""
@@ -27,5 +32,11 @@ class Backlog:
 
     def take(self) -> list[Entry]:
         with self._lock:
-            entries, self._entries, self.size = self._entries, [], 0
+            entries, self._entries = self._entries, []
+            self._taken, self.size = self.size, 0
         return entries
+
+    def note_pace(self, share: float) -> None:
+        """The last write took `share` of its time. Frames must not make results wait for longer."""
+        fitting = self._taken / share if share > 1 else self._frame_bytes * 1.25
+        self._frame_bytes = min(max(fitting, LEAST_FRAME_BYTES), MOST_FRAME_BYTES)

@@ -1,12 +1,13 @@
 """What a log says of its flight: all that a replay needs, and no secret."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from edge.bundle import FLOAT_GRAPH, Bundle
+from edge.bundle import Bundle
 from edge.detector import Detector
 from edge.files import read_text
 from edge.profile import Profile
@@ -29,7 +30,8 @@ class FlightHeader(BaseModel):
 
 
 def model_hash(bundle: Bundle) -> str:
-    return bundle.manifest.sha256.get(FLOAT_GRAPH, "")
+    """Of its file, as `sha256sum` gives it."""
+    return hashlib.sha256(bundle.path.read_bytes()).hexdigest() if bundle.path else ""
 
 
 def detector_facts(detector: Detector) -> dict[str, Any]:

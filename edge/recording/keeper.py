@@ -6,6 +6,7 @@ All of it may wait on the disk, so only the recorder's own thread calls it.
 import errno
 import math
 import time
+from collections import deque
 from collections.abc import Sequence
 
 from edge.events import Events
@@ -13,10 +14,12 @@ from edge.profile import RecordSettings
 from edge.recording.flight_file import FlightFile
 from edge.recording.reader import Clock
 from edge.recording.space import Room, Space
-from edge.recording.topics import CAMERA, Entry
+from edge.recording.topics import CAMERA, EVENTS, PICTURES, Entry
 
 PART = "log"
 REMEDY = "Download flights with `skyspot logs` and delete them, or raise record.quota_gb."
+LIMITS = {errno.EDQUOT: "quota", errno.ENOSPC: "disk"}
+MAX_HELD = 5000  # events and pictures, kept for a disk that recovers
 MEASURE_SECONDS = 2.0
 WARNING_SECONDS, SETTLING_SECONDS = 300.0, 10.0
 FRAMING_BYTES, CLOSING_BYTES = 100, 24 << 10  # the most for each entry, and for a file's two ends
@@ -33,6 +36,7 @@ class Keeper:
         self._room, self._measured, self._written = Room(0, 0, "disk"), -math.inf, 0
         self._needed_by_frames = self._needed_by_results = 0  # of room, to start again
         self._warning, self._warned_at = "", 0
+        self._held: deque[Entry] = deque(maxlen=MAX_HELD)
 
     def write(self, entries: Sequence[Entry], gps_clock: Clock | None) -> bool:
         """False if the results among them were lost."""
@@ -43,11 +47,13 @@ class Keeper:
                 if self._log:
                     has_room = not self._room.after(2 * self._log.file.size).is_for_results_only
                     self._log.set_clock(gps_clock, has_room)
-            self._append(self._affordable(entries))
+            self._append(self._affordable([*self._held, *entries]))
+            self._held.clear()
         except OSError as error:
             self.wants_frames = False
-            if error.errno == errno.ENOSPC:
-                self._events.report(PART, f"{self._room.limit} full, not recording. {REMEDY}")
+            self._held += (each for each in entries if each.topic in (EVENTS, PICTURES))
+            if limit := LIMITS.get(error.errno or 0):
+                self._events.report(PART, f"{limit} full, not recording. {REMEDY}")
             else:
                 cause = f"{self._space.folder}: {error.strerror}"
                 self._events.report(PART, f"cannot write, not recording. {cause}.")
@@ -87,7 +93,7 @@ class Keeper:
         room = self._room.after(CLOSING_BYTES + index)
         if room.room < max(_cost(results), self._needed_by_results):
             self._needed_by_results = self._needed_by_results or _cost(results) + RESUMING_BYTES
-            raise OSError(errno.ENOSPC, "")
+            raise OSError(errno.EDQUOT if room.limit == "quota" else errno.ENOSPC, "")
         self._needed_by_results = 0
         if room.after(_cost(entries)).is_for_results_only or room.room < self._needed_by_frames:
             self._needed_by_frames = self._needed_by_frames or room.room + RESUMING_BYTES

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.detections import Detections
+from edge.detections import MAX_DETECTIONS, Detections
 from edge.events import Event
 from edge.geo.pose import HeightSource, Pose
 from edge.mavlink.framing import Message
@@ -16,7 +16,7 @@ from edge.recording.topics import COUNT, DETECTIONS, POSE
 INFO, ERROR = 2, 4  # Foxglove's levels
 PLACE = struct.Struct("<4x3d73x")  # with no frame name and an unknown covariance
 HEIGHT_SOURCES = HeightSource.HOME, HeightSource.TERRAIN, HeightSource.RANGEFINDER
-MAX_BOXES, MAX_PIXEL = 10_000, 1e6
+MAX_BOXES, MAX_PIXEL = 2 * MAX_DETECTIONS, 1e6
 
 
 def _sized(*parts: bytes) -> bytes:

@@ -13,7 +13,7 @@ from edge.events import Event
 from edge.flight import Flight, Outcome
 from edge.mavlink.framing import Message
 from edge.profile import Profile
-from edge.recording.backlog import FRAME_BYTES, Backlog
+from edge.recording.backlog import Backlog
 from edge.recording.darkroom import Darkroom, Order
 from edge.recording.header import describe, source_name
 from edge.recording.keeper import PART, Keeper
@@ -24,7 +24,7 @@ from edge.recording.topics import EVENTS, FLIGHT, Entry
 
 DISK = "disk"
 SYNC_SECONDS, LEAST_SECONDS = 0.4, 0.05
-SLOW_SECONDS, STALLED_SECONDS = 0.3, 2.0  # of one write: frames are skipped, and the ground is told
+STALLED_SECONDS = 2.0  # of one write
 DARKROOM_CLOSING_SECONDS, CLOSING_SECONDS = 0.2, 0.6
 
 
@@ -65,8 +65,8 @@ class Recorder:
             self._flight.events.report(DISK, "too slow for the log. Use a faster card or drive.")
         if not is_queued:
             return
-        keeps_up = waited < SLOW_SECONDS and self._backlog.size < FRAME_BYTES
-        whole = self._keeper.wants_frames and keeps_up and capture.time >= self._frame_due
+        has_room = self._keeper.wants_frames and self._backlog.has_room_for_frames
+        whole = has_room and capture.time >= self._frame_due
         rows = scribe.unpictured(sight.ids)
         if whole or len(rows):
             ids, run = sight.ids[rows], self._flight.atlas.run
@@ -123,7 +123,8 @@ class Recorder:
         if self._keeper.write(entries, self._listener.gps_clock):
             self._scribe.mark_written()
         self._writing_since, taken = math.inf, time.monotonic() - began
-        if self._is_stalled and taken < SLOW_SECONDS:
+        self._backlog.note_pace(taken / SYNC_SECONDS)
+        if self._is_stalled and taken < SYNC_SECONDS:
             self._is_stalled = False
             self._flight.events.recover(DISK, "keeps up again")
         return taken

@@ -121,7 +121,8 @@ class Replay:
         self._laps.restart(time.monotonic())
         if detector and pixels is not None:
             views = min(max(views, 1), len(detector.views)) if self._sheds else len(detector.views)
-            detector.shed(views)
+            if views != detector.views_in_use:
+                detector.shed(views)
             found = detector(pixels)
         exposed = float(facts["exposed"])
         sight = self._surveyor.follow(found, exposed, moment.shape, moment.motion, pixels)

@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from edge.console import console, progress_bar
+from edge.detector import Detector
 from edge.errors import UserError
 from edge.recording.flight_file import FlightFile
 from edge.recording.moments import read_header
 from edge.recording.reader import LogReader
-from edge.recording.redetect import detector_for
+from edge.recording.redetect import settings_for
 from edge.recording.replay import Replay, profile_of
 from edge.recording.summary import FlightSummary, objects_of
 from edge.recording.topics import CAMERA
@@ -119,7 +120,9 @@ def _rerun(
         detector = None
         if changes is not None:
             check_has_images(path)
-            detector = stack.enter_context(detector_for(header, profile.detector, changes))
+            chosen = settings_for(header, profile.detector, changes)
+            profile = profile.model_copy(update={"detector": chosen})
+            detector = stack.enter_context(Detector(**chosen.model_dump()))
         replay = Replay(path, header, profile, detector, sheds="tta" not in (changes or ()))
         entries, replayed, copy = replay.entries(), FlightSummary(replay.log), None
         bar = stack.enter_context(progress_bar())

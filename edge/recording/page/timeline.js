@@ -59,6 +59,9 @@ export function showTimeline(flight, bins, objects, onPoint) {
     mark(time, "#c5221f"),
   ]);
   const slowest = peak(bins.worstLatency);
+  // One slow frame, such as the first, must not flatten all the others.
+  const usual = bins.worstLatency.filter(Boolean).sort((a, b) => a - b);
+  const ceiling = Math.min(slowest, 2 * (usual[Math.floor((usual.length - 1) * 0.9)] ?? 0));
   const axis = element("div", "", "axis faint");
   for (let tick = 0; tick < TICKS; tick++) axis.append(element("span", utc(start + (seconds * tick) / (TICKS - 1))));
   const cursor = Object.assign(element("div"), { id: "cursor", hidden: true });
@@ -66,8 +69,8 @@ export function showTimeline(flight, bins, objects, onPoint) {
     caption("New objects"), strip([...finds.values()].map((each) => mark(each.first_seen, colour(each.label))), "marks"),
     caption("In view", `up to ${peak(bins.inView)}`), strip([area(bins.inView, peak(bins.inView), "#5b93e6")]),
     caption("Frames a second", `up to ${Math.round(peak(bins.rate))}`), strip([area(bins.rate, peak(bins.rate), "#5fb487")]),
-    caption("Latency", `worst ${Math.round(slowest)} ms`),
-    strip([area(bins.worstLatency, slowest, "#cdb8ea"), area(bins.latency, slowest, "#8a5cc9")]),
+    caption("Latency", `0 to ${Math.round(ceiling)} ms`),
+    strip([area(bins.worstLatency, ceiling, "#cdb8ea"), area(bins.latency, ceiling, "#8a5cc9")]),
     caption("Faults"), strip([area(bins.unlocated, 2, "#ffc933"), ...faults], "marks"),
     axis, cursor,
   );
