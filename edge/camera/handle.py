@@ -12,6 +12,8 @@ from edge.camera.devices import Device, without_password
 from edge.camera.worker import send
 
 REAP_SECONDS = 0.2
+# TCP is OpenCV's own choice. Guessing the frame rate would add over a second to each opening.
+FFMPEG_OPTIONS = "rtsp_flags;prefer_tcp|fpsprobesize;0"
 MISTAKE = re.compile(r"ERROR +GST_PIPELINE \S+ (.*)")
 TELLING = re.compile("error|fail|refused|unable|can't|larger", re.IGNORECASE)
 PREAMBLE = re.compile(
@@ -33,7 +35,8 @@ class Worker:
             stdout=self._log,
             stderr=self._log,
             start_new_session=True,  # Ctrl-C is the runtime's to handle
-            env=os.environ
+            env={"OPENCV_FFMPEG_CAPTURE_OPTIONS": FFMPEG_OPTIONS}
+            | os.environ
             | {
                 "OPENCV_LOG_LEVEL": "WARNING",
                 "OPENCV_FFMPEG_LOGLEVEL": "16",

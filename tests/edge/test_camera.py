@@ -104,6 +104,10 @@ def test_an_rtsp_stream_feeds_the_detector(small_model):
     }
 
 
+def test_a_stream_that_changes_size_goes_on_in_the_same_process():
+    assert with_gstreamer("resize") == {"widths": [320, 640], "sound": True}
+
+
 def test_a_frozen_camera_is_reopened():
     assert with_gstreamer("freeze") == {"new_process": True, "numbers_rise": True}
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import socket
+import time
 import tty
 from contextlib import closing
 
@@ -106,6 +107,22 @@ def test_key_files(tmp_path):
 def test_a_second_listener_is_told_that_the_port_is_taken(udp):
     with pytest.raises(UserError, match="another program is using that port"):
         open_transport(f"udpin:127.0.0.1:{udp.port}")
+
+
+def test_an_alarm_ends_the_wait_for_a_message(udp):
+    udp.alarm, bell = socket.socketpair()
+    with udp.alarm, bell:
+        bell.send(b"!")
+        began = time.monotonic()
+        assert udp.read(60) == b""
+        assert time.monotonic() - began < 30
+
+
+def test_only_a_link_that_may_yet_appear_is_waited_for(tmp_path):
+    with closing(open_transport(f"{tmp_path}/tty,57600", wait=True)) as link:
+        assert ("no such device" in link.fault, link.write(b"x")) == (True, False)
+    with pytest.raises(UserError, match="not a MAVLink URL"):
+        open_transport("ttyTHS1", wait=True)
 
 
 def test_tcp_reconnects_after_its_peer_closes():

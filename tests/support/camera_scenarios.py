@@ -67,6 +67,21 @@ def freeze():
         }
 
 
+def resize():
+    """Within one stream, as a gimbal does when it switches sensors."""
+    first = TEST_SOURCE.replace("is-live=true", "is-live=true num-buffers=15")
+    second = TEST_SOURCE.replace("320", "640")
+    with camera(f"{first} ! both. {second} ! both. concat name=both") as source:
+        before, worker = next_frame(source).frame.shape, source._worker
+        while (frame := next_frame(source).frame).shape == before:
+            pass
+        whole = np.array_equal(frame[:100], next_frame(source).frame[:100]) and frame[0, -1].any()
+        return {
+            "widths": [before[1], frame.shape[1]],
+            "sound": bool(whole and worker is source._worker),
+        }
+
+
 def failure(pipeline):
     if pipeline.startswith("appsrc"):
         live.OPENING_SECONDS = 2
