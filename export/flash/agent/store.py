@@ -10,7 +10,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge.errors import UserError
@@ -76,8 +76,11 @@ class Store:
         return sorted(int(each.name) for each in self._versions.glob("*") if each.name.isdigit())
 
     def records(self) -> dict[int, Message]:
-        paths = {number: self.path(number) / RECORD for number in self._numbers()}
-        return {n: json.loads(path.read_text()) for n, path in paths.items() if path.exists()}
+        records = {}
+        for number in self._numbers():
+            with suppress(FileNotFoundError, ValueError):  # a worn card must not bar a new flash
+                records[number] = json.loads((self.path(number) / RECORD).read_text())
+        return records
 
     @property
     def on_trial(self) -> bool:
@@ -128,6 +131,8 @@ class Store:
         for number in set(self._numbers()) - kept:
             (self.path(number) / RECORD).unlink(missing_ok=True)
             shutil.rmtree(self.path(number))
+        if self.working and self.working not in records:
+            return  # any runtime may be its own
         used = {record["runtime"] for number, record in records.items() if number in kept}
         for runtime in self.runtimes.iterdir():
             if runtime.name not in used:

@@ -180,7 +180,7 @@ class Switch:
             service.restart(_sleep)
             if not number:
                 return "No version is installed."
-            model = store.records()[number]["files"][MODEL]
+            model = hash_file(store.path(number) / MODEL)
             state = service.confirm(model, restarted, True, self._wait, _sleep, 0).state
         except UserError as error:
             return f"{name} is back in place, but check it with `skyspot doctor`. {error}"

@@ -163,6 +163,13 @@ def test_old_versions_go_but_never_the_previous_one(cli, local, models):
     assert hash_file(local / "current/model.skyspot") == hash_file(models[1])
 
 
+def test_a_damaged_record_does_not_bar_a_new_flash(cli, local, models):
+    cli("flash", local, models[0], "--bench")
+    (local / "current/version.json").write_bytes(bytes(100))
+    cli("flash", local, models[1], "--bench")
+    assert hash_file(local / "current/model.skyspot") == hash_file(models[1])
+
+
 def test_a_folder_of_other_things_is_not_touched(cli, local, models):
     (local / "versions/1").mkdir(parents=True)
     assert "not Skyspot's" in cli("flash", local, models[0], "--bench", status=2).err
