@@ -95,10 +95,10 @@ class Surveyor:
             keep_thumbnails(self.atlas, frame, ids, tracks.xyxy)
         coarsest = PERSON_METRES / self._person_pixels * min(self._input_side / max(shape), 1)
         settled = Detections(tracks.xyxy, tracks.scores, tracks.kinds)
-        black = frame is not None and _is_black(frame)
+        black = frame is not None and is_black(frame)
         self._laps.mark("tracking")
         return Sight(time, shape, ids, settled, view, black, coarsest, pose, motion)
 
 
-def _is_black(frame: Frame) -> bool:
+def is_black(frame: Frame) -> bool:
     return bool((frame[::24, ::24, :3] < BLACK_LEVEL).mean() > BLACK_SHARE)

@@ -43,7 +43,7 @@ def fetch_system_packages(folder):
     """The runtime's needs for the system's Python, whose OpenCV has GStreamer, as on a Jetson."""
     run(SYSTEM_PYTHON, "-c", "import cv2")
     run(SYSTEM_PYTHON, "-m", "venv", "--system-site-packages", folder)
-    wanted = "numpy<2 mcap openvino psutil pydantic pymavlink pyserial pyyaml rich typer"
+    wanted = "numpy<2 mcap openvino pillow psutil pydantic pymavlink pyserial pyyaml rich typer"
     run(folder / "bin/python", "-m", "pip", "install", *wanted.split())
 
 

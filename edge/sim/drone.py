@@ -52,20 +52,23 @@ class SimulatedDrone:
         velocity = after - before
         return State(position, velocity, math.atan2(velocity[0], -velocity[1]))
 
-    def camera(self) -> Ring:
-        pace, slots = Pace(FRAME_RATE), dict[int, Frame]()
-        pixels_per_metre = FRAME_SIZE[0] / (2 * HEIGHT * math.tan(math.radians(HFOV) / 2))
+    def camera(
+        self, size: tuple[int, int] = FRAME_SIZE, rate: float = FRAME_RATE, instant: bool = False
+    ) -> Ring:
+        """With `instant`, a frame counts as taken when it is ready, so that drawing it is no lag."""
+        pace, slots = Pace(rate), dict[int, Frame]()
+        pixels_per_metre = size[0] / (2 * HEIGHT * math.tan(math.radians(HFOV) / 2))
         exposed = 0.0
 
         def read(slot: int) -> Frame:
             nonlocal exposed
             pace.wait()
             position, _, heading = self.state(exposed := time.monotonic())
-            view = looking_down(position, heading, pixels_per_metre, FRAME_SIZE)
-            slots[slot] = self.scene.photograph(view, *FRAME_SIZE, into=slots.get(slot))
+            view = looking_down(position, heading, pixels_per_metre, size)
+            slots[slot] = self.scene.photograph(view, *size, into=slots.get(slot))
             return slots[slot]
 
-        return Ring(read, stamp=lambda: exposed)
+        return Ring(read) if instant else Ring(read, stamp=lambda: exposed)
 
     def backdrop(self) -> tuple[bytes, list[list[float]]]:
         """The scene as a map: a JPEG, and the places of two opposite corners."""

@@ -1,0 +1,1 @@
+"""The profiler: the real pipeline, timed stage by stage."""
