@@ -21,6 +21,7 @@ class Examination:
     def __init__(self, profile: Profile, root: Path = Path("/")) -> None:
         self._profile, self._root, self._status = profile, root, ask_status()
         self._size: tuple[int, int] | None = None
+        self._heard: ServiceStatus | None = None
         backend = profile.detector.backend
         needs_gpu = backend == "tensorrt" or (backend == "auto" and is_jetson())
         self.checks: dict[str, Callable[[], Finding]] = {
@@ -97,8 +98,7 @@ class Examination:
             return link.serial(holder.link, "link" not in holder.faults)
         return link.serial(self._profile.mavlink.url, False)
 
-    @cached_property
-    def _heard(self) -> ServiceStatus:
+    def _listen(self) -> ServiceStatus:
         if not (holder := self._holder_of_link):
             return link.listen(self._profile)
 
@@ -111,7 +111,10 @@ class Examination:
     def _on_link(self, check: Callable[[ServiceStatus], Finding]) -> Finding:
         if not (self._holder_of_link or self._profile.mavlink.url):
             return skipped("No link is named. Give a profile or --mavlink.")
-        return skipped(STARTING) if self._is_starting else check(self._heard)
+        if self._is_starting:
+            return skipped(STARTING)
+        self._heard = self._heard or self._listen()
+        return check(self._heard)
 
     def _engine(self) -> Finding:
         if self._status and self._status.armed:
