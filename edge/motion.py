@@ -5,8 +5,9 @@ import numpy as np
 
 from edge.arrays import Array, Frame
 
-LONG_SIDE = 320
+LONG_SIDE, MIN_SIDE = 320, 8
 GRID = (7, 5)
+GRID_SHARES = ((np.indices(GRID).reshape(2, -1).T + 0.5) / GRID).astype(np.float32, order="C")
 MIN_POINTS = 6
 
 
@@ -18,15 +19,14 @@ class CameraMotion:
 
     def __call__(self, frame: Frame) -> Array | None:
         """The 2×3 matrix from the last frame's pixels to this one's, or None if it is unknown."""
-        scale = LONG_SIDE / max(frame.shape[:2])
-        width, height = (max(round(side * scale), 16) for side in frame.shape[1::-1])
-        grey = cv2.extractChannel(cv2.resize(frame, (width, height)), 1)
-        previous, self._previous = self._previous, (frame.shape[:2], grey)
-        if previous is None or previous[0] != frame.shape[:2]:
+        shape = frame.shape[:2]
+        step = max(round(max(shape) / LONG_SIDE), 1)
+        # Plain sampling of green takes a third of the time of scaling, and follows as closely.
+        grey = frame[step // 2 :: step, step // 2 :: step, 1].copy()
+        previous, self._previous = self._previous, (shape, grey)
+        if previous is None or previous[0] != shape or min(grey.shape) < MIN_SIDE:
             return None
-        points = ((np.indices(GRID).reshape(2, -1).T + 0.5) / GRID * (width, height)).astype(
-            np.float32
-        )
+        points = GRID_SHARES * np.array(grey.shape[::-1], np.float32)
         stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02
         moved, tracked, _ = cv2.calcOpticalFlowPyrLK(
             previous[1], grey, points, points.copy(), winSize=(16, 16), maxLevel=3, criteria=stop
@@ -34,12 +34,9 @@ class CameraMotion:
         good = tracked.ravel() > 0
         if good.sum() < MIN_POINTS:
             return None
-        to_frame = np.array(frame.shape[1::-1]) / (width, height)
+        before, after = (each[good] * step + (step // 2 + 0.5) for each in (points, moved))
         matrix, inliers = cv2.estimateAffinePartial2D(
-            (points[good] + 0.5) * to_frame,
-            (moved[good] + 0.5) * to_frame,
-            ransacReprojThreshold=1 / scale,
-            maxIters=60,
+            before, after, ransacReprojThreshold=step, maxIters=60
         )
         return matrix if matrix is not None and inliers.sum() >= MIN_POINTS else None
 

@@ -101,4 +101,7 @@ class Surveyor:
 
 
 def is_black(frame: Frame) -> bool:
-    return bool((frame[::24, ::24, :3] < BLACK_LEVEL).mean() > BLACK_SHARE)
+    sample = frame[::24, ::24, :3]
+    allowed = (1 - BLACK_SHARE) * sample.size
+    # One row settles it for nearly every picture.
+    return all(np.count_nonzero(each >= BLACK_LEVEL) < allowed for each in (sample[0], sample))

@@ -41,6 +41,8 @@ class Atlas:
         self.objects = np.zeros(CAPACITY, OBJECT)
         self.thumbnails: dict[int, bytes] = {}
         self._id_of_track = np.zeros(CAPACITY, int)
+        # A copy in one run of memory, since every new track is held against all of it.
+        self._latitudes = np.zeros(CAPACITY)
 
     @property
     def known(self) -> Array:
@@ -70,6 +72,7 @@ class Atlas:
             if (located := np.isfinite(fixes.errors)).any():
                 _place(seen, fixes, located, metres, source)
             self.objects.put(ids, seen)
+            self._latitudes[ids] = seen["place"][:, 0]
         return ids
 
     def _identify(self, tracks: Tracks, fixes: Fixes, metres: Array, time: float) -> Array:
@@ -98,7 +101,7 @@ class Atlas:
     ) -> tuple[Array, Array]:
         """Pair new tracks with still objects that were left near the same spot."""
         known, places, is_person = self.known, fixes.places[rows], self.kinds.is_person
-        latitudes, margin = known["place"][:, 0], self._revisit_metres / 110_000
+        latitudes, margin = self._latitudes[1 : self.count + 1], self._revisit_metres / 110_000
         nearby = np.flatnonzero(
             (latitudes > places[:, 0].min() - margin) & (latitudes < places[:, 0].max() + margin)
         )
