@@ -22,6 +22,9 @@ def export(
         Path | None, Option(help="What to calibrate on. Default: the run's dataset.")
     ] = None,
     calibrate: Annotated[bool, Option(help="Add an INT8 graph, if it passes the gate.")] = True,
+    size: Annotated[
+        int | None, Option(help="The input's long side. Default: what it was trained for.")
+    ] = None,
     engine: Annotated[str | None, Option(help="Also build an fp16 or int8 engine here.")] = None,
 ) -> None:
     """Make a bundle from a checkpoint, with INT8 by default."""
@@ -36,6 +39,7 @@ def export(
         raise UserError(f"--engine must be fp16 or int8, not '{engine}'.")
     check_bundle_name(out)
     loaded = load_checkpoint(checkpoint)
+    loaded = loaded.at_size(size) if size is not None else loaded
     folder = checkpoint if checkpoint.is_dir() else checkpoint.parent
     out = out or folder / "model.skyspot"
     origin, sources = loaded.header.origin, None

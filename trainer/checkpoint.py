@@ -1,7 +1,7 @@
 """Checkpoints: one safetensors file, with a JSON header that describes the tensors."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from edge.errors import UserError
 from edge.files import write_atomically
+from edge.validation import from_options
 from trainer.evaluation.working_point import WorkingPoint
 from trainer.models.build import Network, build_network
 from trainer.models.spec import ModelSpec
@@ -58,6 +59,14 @@ class Checkpoint:
         network = build_network(self.header.spec)
         network.load_state_dict(self.weights)
         return network.eval()
+
+    def at_size(self, size: int) -> "Checkpoint":
+        """For another input size, at which its stored accuracy does not hold."""
+        spec = from_options(ModelSpec, **self.header.spec.model_dump() | {"size": size})
+        accuracy = self.header.accuracy if spec == self.header.spec else {}
+        return replace(
+            self, header=self.header.model_copy(update={"spec": spec, "accuracy": accuracy})
+        )
 
     def save(self, path: Path) -> None:
         tensors = {

@@ -187,7 +187,10 @@ def test_fine_tuning_is_gentler_the_fewer_the_images():
 
 def test_the_cpu_shortcut_gives_the_same_numbers():
     torch.manual_seed(0)
-    network, pixels = build_network(ModelSpec(labels=("a",))).train(), torch.randn(2, 3, 64, 96)
+    network, pixels = (
+        build_network(ModelSpec(labels=("a",), backbone="mobilenetv4")).train(),
+        torch.randn(2, 3, 64, 96),
+    )
     before = network(pixels)[0].logits
     avoid_slow_cpu_gradients(network)
     torch.testing.assert_close(network(pixels)[0].logits, before, atol=1e-4, rtol=0)

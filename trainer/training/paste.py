@@ -47,7 +47,7 @@ class Paster:
             taken = np.concatenate([taken, box])
             shadow = [_shadow(figure, free[0], random)] if random.random() < SHADOW_SHARE else []
             alpha = figure.alpha[..., None]
-            body = Overlay(*free[0, :2].tolist(), 1 - alpha, figure.pixels * alpha)
+            body = Overlay(int(free[0, 0]), int(free[0, 1]), 1 - alpha, figure.pixels * alpha)
             crop = replace(crop, overlays=(*shadow, *crop.overlays, body))
             if not is_decoy:
                 class_ids = np.append(crop.class_ids, np.int32(self._class_id))
@@ -57,7 +57,7 @@ class Paster:
     def _figure(self, random: Random) -> Cutout:
         tallest = min(HEIGHTS[1], self._heights[-1] * MAX_ENLARGEMENT)
         height = int(HEIGHTS[0] * (tallest / HEIGHTS[0]) ** random.random() ** 0.7)
-        first = np.searchsorted(self._heights, height / MAX_ENLARGEMENT)
+        first = int(np.searchsorted(self._heights, height / MAX_ENLARGEMENT))
         source = self._cutouts[random.integers(first, len(self._cutouts))]
         aspect = source.alpha.shape[1] / source.alpha.shape[0] * 1.15 ** random.uniform(-1, 1)
         size, step = (max(round(height * aspect), 2), height), random.choice([-1, 1])

@@ -1,0 +1,67 @@
+"""The lean backbone, and the checkpoints that were made before it."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from edge.bundle import load_bundle
+from trainer.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
+from trainer.training.start import first_network
+
+QUICK = "--size", 416, "--crop", 96, "--batch", 4, "--device", "cpu", "--validations", 1
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    """The header, names and shapes of the weights that 0.1.0 shipped, with other values."""
+    stored = json.loads(Path(__file__).with_name("checkpoint-format-1.json").read_text())
+    torch.manual_seed(0)
+    tensors = {name: torch.rand(shape) / 50 for name, shape in stored["shapes"].items()}
+    save_file(tensors, tmp_path / "old.safetensors", {"skyspot": json.dumps(stored["header"])})
+    return tmp_path / "old.safetensors"
+
+
+def test_a_checkpoint_of_the_first_release_opens_whole(first_release):
+    checkpoint = load_checkpoint(first_release)
+    weights = checkpoint.network().state_dict()
+    assert checkpoint.header.spec.backbone == "mobilenetv4"
+    assert weights.keys() == checkpoint.weights.keys()
+    start = first_network(str(first_release), 0, labels=checkpoint.header.spec.labels)
+    assert (start.spec.backbone, start.original) == ("mobilenetv4", None)
+
+
+def test_slimming_keeps_the_layers_that_both_backbones_have(first_release):
+    old = load_checkpoint(first_release)
+    start = first_network(str(first_release), 0, labels=old.header.spec.labels, backbone="lean")
+    new = start.network.state_dict()
+    for name in "trunk.stages.1.3.pw_exp.conv.weight", "fine.0.0.weight", "heads.1.classes.bias":
+        assert torch.equal(new[name], old.weights[name])
+    assert torch.equal(start.original.stem[0].weight, old.weights["trunk.stem.0.weight"])
+
+
+def test_a_lean_backbone_learns_the_features_of_imagenets(
+    cli, rendered_dataset, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("trainer.training.mimic.BUDGET_SHARE", 40)
+    command = "train", rendered_dataset, *QUICK, "--from", "imagenet", "--steps", 3
+    learnt = re.search(r"In 120 steps.* learnt (\d+)%", cli(*command, "--out", tmp_path).err)
+    assert int(learnt[1]) > 30
+
+
+def test_a_paused_run_keeps_its_backbone(cli, rendered_dataset, tmp_path):
+    command = "train", rendered_dataset, *QUICK, "--from", "random", "--steps", 3, "--out", tmp_path
+    assert "Paused" in cli(*command, "--backbone", "mobilenetv4", "--pause-after", 1e-9).err
+    assert "Continuing" in cli(*command).err
+    assert load_checkpoint(tmp_path).header.spec.backbone == "mobilenetv4"
+
+
+def test_export_at_another_size_claims_no_accuracy(cli, tmp_path):
+    command = "export", SHIPPED_WEIGHTS, "--no-calibrate", "--out", tmp_path / "a.skyspot"
+    assert "--size" in cli(*command, "--size", 100, status=2).err
+    cli(*command, "--size", 128)
+    manifest = load_bundle(tmp_path / "a.skyspot").manifest
+    assert (manifest.input.long_side, manifest.accuracy) == (128, {})
