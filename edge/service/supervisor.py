@@ -4,11 +4,13 @@ Python runs signal handlers on the main thread only, and not while that is stuck
 So signals are read here, from the wake-up socket.
 """
 
+import ctypes
 import math
 import os
 import select
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 TICK_SECONDS, FEED_SECONDS = 0.1, 0.5
 STUCK_SECONDS, LAST_SECONDS = 0.5, 1.6  # from a signal
 FAILING_SECONDS = 5.0  # to tell the ground and close the log
+TRIM_SECONDS = 10.0
 
 
 class Supervisor(ExitStack):
@@ -62,7 +65,7 @@ class Supervisor(ExitStack):
 
     def _watch(self) -> None:
         last, surroundings = time.monotonic(), Surroundings()
-        turns, still, fed = 0, 0.0, -math.inf
+        turns, still, fed, trimmed = 0, 0.0, -math.inf, last
         while self._hear_signals():
             now, flight = time.monotonic(), self._flight
             # Time for which the whole process stood still, as after Ctrl-Z, is no hang.
@@ -84,6 +87,9 @@ class Supervisor(ExitStack):
                 self._exit_within(FAILING_SECONDS, 1)
                 self._abandon()
             surroundings.report(flight.events, now)
+            if now - trimmed > TRIM_SECONDS:
+                trimmed = now
+                _give_back_memory()
 
     def _hear_signals(self) -> bool:
         """False once the command has ended."""
@@ -117,3 +123,9 @@ class Supervisor(ExitStack):
 
     def _exit(self) -> NoReturn:
         os._exit(self._status)  # the camera's process is set to die with this one
+
+
+def _give_back_memory() -> None:
+    """glibc would keep what one crowded frame needed, and a Jetson's GPU shares that memory."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -135,3 +135,11 @@ def test_offline_tiles_show_and_online_ones_load_only_on_request(page, site, tmp
         page.get_by_label("Online map").check()
         wait_until(lambda: page.wait_for_timeout(20) or page.outside)
         assert all(url.startswith("https://tile.openstreetmap.org/") for url in page.outside)
+
+
+def test_a_fault_on_board_is_shown_as_text_until_it_ends(page, site):
+    hear(site.situation, packets.Notice(True, "camera", ODD_NAME))
+    expect(page.locator("#state .bad")).to_have_text(f"Camera: {ODD_NAME}")
+    hear(site.situation, packets.Notice(False, "camera", "giving frames"))
+    expect(page.locator("#state")).to_contain_text("Camera: giving frames")
+    expect(page.locator("#state .bad")).to_have_count(0)
