@@ -35,7 +35,7 @@ from edge.recording.mcap_file import McapFile, Stamped
 from edge.recording.moments import Moment, moments, read_header
 from edge.recording.outputs import documents_of
 from edge.recording.reader import LogReader
-from edge.recording.rerun import rerun_all
+from edge.recording.rerun import rerun
 from edge.recording.summary import FlightSummary, objects_of
 
 PIECE = struct.Struct("<BH")  # a kind and a length, so that one input holds many messages
@@ -220,8 +220,7 @@ def _read_log(path: Path) -> None:
         for item in moments(reader := LogReader(path), read_header(reader), with_images=True):
             with suppress(ValueError):  # which a replay counts as damage
                 isinstance(item, Moment) and item.pixels()
-        for result in rerun_all([path], {}, None, None):
-            json.dumps(result.figures())
+        json.dumps(rerun(path, {}, None, None).figures())
 
 
 TARGETS = {

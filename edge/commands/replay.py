@@ -56,9 +56,9 @@ def replay(
     from edge.console import console, print_table
     from edge.errors import UserError
     from edge.ground.formats import FORMATS
+    from edge.recording.logs import find_logs, for_each_log
     from edge.recording.outputs import check_suffix, documents_of, save
-    from edge.recording.reader import find_logs
-    from edge.recording.rerun import class_counts, rerun_all
+    from edge.recording.rerun import class_counts, rerun
     from edge.recording.summary import objects_of
 
     changes = detector_options(
@@ -75,7 +75,8 @@ def replay(
     if record and record.resolve() == logs[0].parent.resolve():
         raise UserError("A replay would pass for a flight there. Give --record another folder.")
     settings = {("camera", "hfov"): hfov, ("geo", "elevation"): elevation}
-    results = rerun_all(logs, settings, changes if detect or changes else None, record)
+    detecting = changes if detect or changes else None
+    results = for_each_log(logs, lambda path: rerun(path, settings, detecting, record))
     if files:
         save(
             files, documents_of([each.report for each in objects_of([r.replayed for r in results])])

@@ -30,22 +30,22 @@ def report(
     from edge.console import console, with_progress
     from edge.ground.tiles import Tiles
     from edge.recording.figures import overview
+    from edge.recording.logs import find_logs, for_each_log
     from edge.recording.outputs import PAGE, documents_of, report_files, save
-    from edge.recording.reader import find_logs
     from edge.recording.report_page import render_page
     from edge.recording.summary import FlightSummary, objects_of
 
     logs, files = find_logs(log), report_files(log.expanduser(), out or [])
     with ExitStack() as stack:
         offline_map = stack.enter_context(closing(Tiles(tiles))) if tiles else None
-        flights = [FlightSummary.of(each) for each in with_progress(logs, "Reading flights")]
+        flights = for_each_log(with_progress(logs, "Reading flights"), FlightSummary.of)
         objects = objects_of(flights)
         reports = [each.report for each in objects]
         figures, documents = overview(flights, reports), documents_of(reports)
         page = render_page(flights, objects, figures, documents, offline_map)
     save(files, documents | {PAGE: page})
     for flight in figures["flights"]:
-        text = "{file}: {frames} frames in {seconds:.0f} s, {faults} faults.".format(**flight)
+        text = "{file}: {frames} frames in {seconds:.0f} s. Faults: {faults}.".format(**flight)
         console.print(text, *flight["cautions"])
     console.print(f"{len(reports)} objects, {figures['located']} with a position. Wrote:")
     console.print(*files, sep="\n")

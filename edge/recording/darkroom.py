@@ -1,7 +1,9 @@
 """Compressing frames and cutting out pictures, on a thread of its own."""
 
+import math
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -33,6 +35,7 @@ class Darkroom:
         self._settings, self._deliver = settings, deliver
         self._orders: queue.SimpleQueue[tuple[Order, Frame] | None] = queue.SimpleQueue()
         self._free: list[Frame] = [np.empty(0, np.uint8)] * SLOTS
+        self._deadline = math.inf
         self._thread = threading.Thread(target=self._work, name="darkroom", daemon=True)
         self._thread.start()
 
@@ -48,11 +51,13 @@ class Darkroom:
         return True
 
     def close(self, seconds: float) -> None:
+        """What is not begun by then is left undone."""
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
         self._orders.put(None)
         self._thread.join(seconds)
 
     def _work(self) -> None:
-        while job := self._orders.get():
+        while (job := self._orders.get()) and time.monotonic() < self._deadline:
             order, pixels = job
             entries = [
                 Entry(

@@ -31,7 +31,6 @@ class FlightFile:
         self._dating: Generator[None, None, None] | None = None
         self.path = folder / self._name()
         self.file = McapFile(self.path, self._stamped([header], self._stamps))
-        self.file.sync()
         _sync_folder(folder)
         _sync_folder(folder.parent)
 

@@ -8,6 +8,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 from edge.events import Events
 from edge.profile import RecordSettings
@@ -74,6 +75,11 @@ class Keeper:
     def _measure(self, wanted: int) -> None:
         now = time.monotonic()
         if now - self._measured > MEASURE_SECONDS:
+            if self._log and not self._log.path.exists():  # deleted, or its card was taken out
+                self._log, lost = None, self._log
+                self._events.report(PART, "file gone, starting another", is_fault=False)
+                with suppress(OSError):
+                    lost.close()
             self._room, self._measured = self._space.measure(), now
         while self._room.after(wanted).is_low and (oldest := self._space.deletable()):
             oldest.unlink()
@@ -107,7 +113,7 @@ class Keeper:
         self._log = self._log or FlightFile(
             self._space.folder, self._run, self._header, self._clock
         )
-        if entries:
+        if entries or not before:
             self._log.append(entries)
             self._log.file.sync()
         self._written += (grown := self._log.file.size - before)

@@ -16,7 +16,6 @@ from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
 from edge.errors import UserError
-from edge.images import natural_order
 from edge.recording.mcap_file import MAX_RATIO, UNINDEXED_END
 from edge.recording.topics import CLOCK, FORMAT, TOPICS, Entry, Topic
 
@@ -35,21 +34,6 @@ BY_NAME = {each.name.encode(): each for each in TOPICS}
 class Clock(NamedTuple):
     offset: float  # from the board's monotonic clock to Unix time
     from_gps: bool
-
-
-def find_logs(path: Path) -> list[Path]:
-    """The log at `path`, or all those in that folder, oldest first."""
-    path = path.expanduser()
-    if path.is_file():
-        return [path]
-    if not path.is_dir():
-        raise UserError(f"There is no flight log at {path}. Give what `--record` wrote.")
-    logs = [each for each in path.iterdir() if each.suffix.lower() == ".mcap" and each.is_file()]
-    if not (logs := [each for each in logs if not each.name.startswith(".")]):
-        raise UserError(
-            f"{path} holds no flight logs (.mcap). Give the folder that `--record` had."
-        )
-    return sorted(logs, key=natural_order)
 
 
 class LogReader:
@@ -91,6 +75,8 @@ class LogReader:
                 file.seek(place)
                 opcode, length = RECORD.unpack(file.read(RECORD.size).ljust(RECORD.size, b"\0"))
                 fits = length <= min(size - place - RECORD.size, MAX_CHUNK_BYTES)
+                if opcode == Opcode.CHUNK:
+                    self.bytes_read = last_tried = place
                 try:
                     if not fits or not Opcode.HEADER <= opcode <= Opcode.DATA_END:
                         raise ValueError("no record")
@@ -99,7 +85,6 @@ class LogReader:
                     if opcode == Opcode.CHANNEL:
                         self._take_channel(file.read(min(length, BLOCK)))
                     elif opcode == Opcode.CHUNK:
-                        self.bytes_read = last_tried = place
                         yield self._entries(self._unpacked(file.read(length)))
                     place += RECORD.size + length
                 except (ValueError, struct.error, zstandard.ZstdError):

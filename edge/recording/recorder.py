@@ -97,6 +97,8 @@ class Recorder:
         self._is_closing = True
         self._wake.set()
         self._thread.join(max(deadline - time.monotonic(), 0))
+        # Python aborts if it exits while a thread is within OpenCV.
+        self._darkroom.close(max(deadline - time.monotonic(), 0))
 
     def _serve(self) -> None:
         try:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.console import console, progress_bar
+from edge.console import progress_bar
 from edge.detector import Detector
 from edge.errors import UserError
 from edge.recording.flight_file import FlightFile
@@ -86,32 +86,13 @@ def class_counts(flights: Sequence[FlightSummary]) -> Counter[str]:
     return Counter(each.report.label for each in objects_of(flights))
 
 
-def rerun_all(
-    logs: Sequence[Path],
-    settings: dict[tuple[str, str], Any],
-    detector_changes: dict[str, Any] | None,
-    folder: Path | None,
-) -> list[Rerun]:
-    """With `detector_changes`, even none, the detector runs. A flight that cannot is skipped."""
-    results, errors = [], []
-    for path in logs:
-        try:
-            results.append(_rerun(path, settings, detector_changes, folder))
-        except UserError as error:
-            errors.append(error)
-    if not results:
-        raise errors[-1]
-    for skipped in errors:
-        console.print(f"Skipped: {skipped}", style="yellow")
-    return results
-
-
-def _rerun(
+def rerun(
     path: Path,
     settings: dict[tuple[str, str], Any],
     changes: dict[str, Any] | None,
     folder: Path | None,
 ) -> Rerun:
+    """With `changes` to the detector's options, even none, the detector runs."""
     header = read_header(LogReader(path))
     profile = profile_of(header, path, settings)
     if (elevation := profile.geo.elevation) and not os.path.isfile(elevation):
@@ -119,7 +100,7 @@ def _rerun(
     with ExitStack() as stack:
         detector = None
         if changes is not None:
-            check_has_images(path)
+            _check_has_images(path)
             chosen = settings_for(header, profile.detector, changes)
             profile = profile.model_copy(update={"detector": chosen})
             detector = stack.enter_context(Detector(**chosen.model_dump()))
@@ -140,7 +121,7 @@ def _rerun(
     return Rerun(replay.flown, replayed, replay.same_boxes, replay.same_tracks, replay.missing)
 
 
-def check_has_images(path: Path) -> None:
+def _check_has_images(path: Path) -> None:
     if not any(entry.topic is CAMERA for entry in LogReader(path)):
         raise UserError(
             f"{path.name} holds no frames to detect on. Fly with --record-frames jpeg, "

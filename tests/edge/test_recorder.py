@@ -284,6 +284,15 @@ def test_a_folder_that_comes_late_is_used(crowd, tmp_path, monkeypatch):
         fly_until(flying, lambda: logged_frames(obstacle / "logs"))
 
 
+def test_deleting_the_log_in_flight_does_not_lose_the_rest(crowd, tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "MEASURE_SECONDS", 0)
+    with sortie(crowd, tmp_path / "logs") as flying:
+        fly_until(flying, lambda: logged_frames(tmp_path / "logs") > 30)
+        shutil.rmtree(tmp_path / "logs")
+        fly_until(flying, lambda: logged_frames(tmp_path / "logs"))
+    assert flying.said("file gone")
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_a_run_that_is_ended_keeps_its_log(cli, small_model, tmp_path, monkeypatch, ending):
     video = write_video(tmp_path / "flight.avi", [survey_frame(0)] * 600)

@@ -126,7 +126,8 @@ def test_thinned_jpeg_frames_still_track(cli, small_model, tmp_path):
 def test_a_crowd_and_a_cut_log_replay_alike(cli, small_bundle, tmp_path):
     with Crowd(small_bundle, 900) as detector, sortie(detector, tmp_path) as flying:
         flying.fly(FRAMES, lambda _: cv2.resize(survey_frame(0), (1280, 720)))
-    assert replayed(cli, log := only_log(tmp_path))["identical"]
+    log = only_log(tmp_path)
+    assert replayed(cli, log)["identical"]
     log.write_bytes(log.read_bytes()[: log.stat().st_size * 2 // 3])
     figures = replayed(cli, log)
     assert 0 < figures["frames"] <= FRAMES

@@ -115,7 +115,7 @@ def from_log(
 ) -> None:
     """Write a flight's logged frames as a model-labelled dataset, to correct and train on."""
     from edge.console import console
-    from edge.recording.reader import find_logs
+    from edge.recording.logs import find_logs
     from trainer.data import convert as writers
     from trainer.data.flight_frames import TERMS, read_flights
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.console import console, with_progress
+from edge.console import with_progress
 from edge.errors import UserError
 from edge.files import UniqueStems
+from edge.recording.logs import for_each_log
 from edge.recording.messages import unpack_image
 from edge.recording.moments import Moment, moments, read_header
 from edge.recording.reader import LogReader
@@ -27,13 +28,9 @@ def read_flights(logs: Sequence[Path], folder: Path, every: float, min_score: fl
     labels: dict[str, int] = {}
     samples: list[Sample] = []
     unique = UniqueStems()
-    for path in with_progress(logs, "Reading flights"):
+    flights = for_each_log(logs, lambda path: (path, read_header(LogReader(path))))
+    for path, header in with_progress(flights, "Reading flights"):
         log, clip = LogReader(path), unique(path.stem)
-        try:
-            header = read_header(log)
-        except UserError as error:
-            console.print(f"Skipped: {error}", style="yellow")
-            continue
         for moment in _spaced(moments(log, header, with_images=True), every):
             classes = np.array([labels.setdefault(each, len(labels)) for each in header.labels])
             image = unpack_image(moment.image)[1]

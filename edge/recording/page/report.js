@@ -8,10 +8,12 @@ import { colour, isPerson, percent, title, write } from "./words.js";
 
 const PAGE_OF_CARDS = 200;
 const MAX_MARKS = 5000; // a browser slows down with more
+const MAX_CIRCLES = 100; // more circles of error would hide the map
 
 const { figures, timelines, trails, objects, documents, tiles } = JSON.parse(document.querySelector("#data").textContent);
 const flights = figures.flights.map((flight, number) => ({ ...flight, number }));
 const byTrack = new Map(objects.map((object) => [object.track, object]));
+const withoutCircle = new Map(objects.map((object) => [object, { ...object, error_m: 0 }]));
 const list = document.querySelector("#objects");
 const more = document.querySelector("#more");
 let leaflet;
@@ -55,7 +57,11 @@ function draw() {
   const first = (some, count) => some.filter((object, index) => index < count || object.track === chosen);
   const located = shown.filter((object) => object.lat !== null);
   const wanted = new Set(first(located, MAX_MARKS));
-  for (const object of new Set([...marked, ...wanted])) map.showObject(object, wanted.has(object), object.track === chosen);
+  // Backwards, so that people lie on top.
+  for (const object of [...new Set([...wanted, ...marked])].reverse()) {
+    const hasCircle = wanted.size <= MAX_CIRCLES || object.track === chosen;
+    map.showObject(hasCircle ? object : withoutCircle.get(object), wanted.has(object), object.track === chosen);
+  }
   marked = wanted;
   list.replaceChildren(...first(shown, listed).map(cardOf));
   const rest = shown.length - list.children.length;
