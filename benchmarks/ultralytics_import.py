@@ -3,16 +3,20 @@
     python -m benchmarks.ultralytics_import IMAGE
 
 The weights are untrained, so the norms are settled on the image and the threshold is set low
-enough to give over 100 boxes. It fails unless 98% of them match.
+enough to give over 100 boxes. It fails unless 98% of them match. Both then run the same float file
+in alternating turns: theirs on onnxruntime and on OpenVINO, of which the faster counts.
 """
 
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
+import onnx
 import torch
+import yaml
 
-from benchmarks.common import WORK, untrained_yolo
+from benchmarks.common import WORK, alternate, untrained_yolo
 from calib.equalise import equalise
 from calib.qdq import layer_names, quantise
 from calib.rules import check_rules
@@ -67,10 +71,29 @@ def nvidia_builds(bundle: Bundle, frame: np.ndarray) -> None:
         build_plan(trt, graph, precision, 512, WORK / "timings")
 
 
+def milliseconds(path: Path, detector: Detector, frame: np.ndarray) -> tuple[float, float]:
+    """Theirs, and ours."""
+    import openvino
+    from ultralytics import YOLO
+
+    folder = path.with_name(f"{path.stem}_same_openvino_model")
+    folder.mkdir(exist_ok=True)
+    openvino.save_model(openvino.Core().read_model(path), folder / "model.xml", False)
+    notes = {each.key: each.value for each in onnx.load(path).metadata_props}
+    (folder / "metadata.yaml").write_text(yaml.safe_dump(notes))
+    peers = [YOLO(each, task="detect") for each in (path, folder)]
+    jobs = {
+        each.model: lambda _, each=each: each.predict(frame, imgsz=SHAPE, conf=0.3, verbose=False)
+        for each in peers
+    }
+    *theirs, ours = map(np.median, alternate(jobs | {"": lambda _: detector(frame)}, 4, 5).values())
+    return min(theirs), ours
+
+
 def main(image: Path) -> None:
     from ultralytics import YOLO
 
-    frame, failed = read_image(image), False
+    frame, failed = cv2.resize(read_image(image), (1920, 1080)), False
     for name, nms in FAMILIES:
         path = export(name, nms, frame)
         (result,) = YOLO(path, task="detect").predict(frame, imgsz=SHAPE, conf=0.3, verbose=False)
@@ -79,14 +102,14 @@ def main(image: Path) -> None:
         theirs = Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
         foreign = read_yolo(path, None, None)
         bundle = wrap(foreign, class_map(foreign.labels, None))
-        ours = Detector(bundle, backend="openvino", min_score=float(theirs.scores.min()) - 1e-4)(
-            frame
-        )
+        detector = Detector(bundle, backend="openvino", min_score=float(theirs.scores.min()) - 1e-4)
+        ours = detector(frame)
         same = (match(theirs, ours.xyxy, ours.class_ids, np.array([0.97])) >= 0).sum()
         nvidia_builds(bundle, frame)
+        their_ms, our_ms = milliseconds(path, detector, frame)
         print(
             f"{name}, nms={nms}: {same} of their {len(theirs)} boxes match; we give {len(ours)}; "
-            "NVIDIA's builder takes FP16 and INT8"
+            f"NVIDIA's builder takes FP16 and INT8; {our_ms:.1f} ms against their {their_ms:.1f}"
         )
         failed |= len(theirs) < 100 or same < 0.98 * len(theirs)
     sys.exit(int(failed))

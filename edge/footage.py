@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 
+from edge.ahead import ahead, prefetched
 from edge.arrays import Frame
 from edge.errors import UserError
 from edge.images import is_image, natural_order, read_image
@@ -93,14 +94,17 @@ class Footage:
         self.failures: list[str] = []
 
     def __iter__(self) -> Iterator[Frame]:
-        for file in self._files:
+        for opened in ahead(_open, self._files):
             try:
+                file, frames = opened.result()
                 if not is_image(file):
                     self._on_video()
-                for number, frame in enumerate(
-                    [read_image(file)] if is_image(file) else video_frames(file)
-                ):
+                for number, frame in enumerate(frames):
                     self.origins.append(Origin(file, number, frame.shape))
                     yield frame
             except UserError as error:
                 self.failures.append(str(error))
+
+
+def _open(file: Path) -> tuple[Path, Iterable[Frame]]:
+    return file, [read_image(file)] if is_image(file) else prefetched(video_frames(file))

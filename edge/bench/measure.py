@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
-import numpy as np
 import psutil
 
+from edge.bench.memory import memory_mib
 from edge.bench.record import Measurement, Trial
 from edge.bench.rig import Rig
 from edge.bench.variants import Variant
@@ -127,9 +127,3 @@ def _warm_up(rigs: Sequence[Rig], source: Source) -> None:
         rig.fly(source, Turn(rig, 0), timed=False)
         while (not rig.last or rig.last.sight.lack) and not patience.is_due():
             rig.fly(source, Stop(0.2), timed=False)
-
-
-def memory_mib(process: psutil.Process) -> float:
-    """Of it and its children, with shared pages counted once."""
-    uses = (each.memory_full_info() for each in (process, *process.children(recursive=True)))
-    return float(np.sum([getattr(each, "pss", each.uss) for each in uses]) / 2**20)

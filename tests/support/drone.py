@@ -6,15 +6,21 @@ import os
 import sys
 import sysconfig
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from edge.files import write_atomically
 from edge.service.status import ask_status
 from export.flash import session
+from export.flash.agent.runtime import describe_machine
 from export.flash.agent.wire import hash_file
+from export.flash.packages import runtime_requirements
 from tests.support.parts import debian_program, wait_until
 from tests.support.sshd import Sshd
 from tests.support.supervisor import Supervisor
+from tests.support.wheels import add_real_pip, make_wheel
 
 STAND_IN = Path(__file__).with_name("stand_in")
 
@@ -85,6 +91,21 @@ def only_packages_in(folder):
         "PIP_FIND_LINKS": folder.as_uri(),
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     }
+
+
+def use_index(monkeypatch, folder):
+    folder.mkdir(exist_ok=True)
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+    for name, value in only_packages_in(folder).items():
+        monkeypatch.setenv(name, value)
+    return folder
+
+
+def offer_what_is_installed(monkeypatch, folder):
+    """Empty wheels of the runtime's needs, since the drone has the real ones on its path."""
+    add_real_pip(use_index(monkeypatch, folder))
+    for each in map(Requirement, runtime_requirements(describe_machine())):
+        make_wheel(folder, each.name, version(each.name))
 
 
 @contextmanager

@@ -1,15 +1,13 @@
 """A split with its detections, and every figure that follows from the two."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from edge.ahead import ahead
 from edge.arrays import Array, Frame
 from edge.console import with_progress
 from edge.detections import Detections
@@ -66,14 +64,7 @@ def evaluate_detector(
 
 
 def read_ahead(samples: Sequence[Sample]) -> Iterator[Frame]:
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[Frame]] = deque()
-        for sample in samples:
-            pending.append(pool.submit(read_image, sample.path))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        yield from (each.result() for each in pending)
+    return (each.result() for each in ahead(read_image, (sample.path for sample in samples)))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import sys
 import tarfile
 import zipfile
 from contextlib import closing
-from importlib.metadata import requires, version
+from importlib.metadata import requires
 from pathlib import Path
 
 import cv2
@@ -21,11 +21,11 @@ from edge.profile import SHIPPED_PROFILES
 from edge.recording.folder import list_flights
 from export.flash.agent.runtime import describe_machine
 from export.flash.agent.wire import hash_file
-from export.flash.packages import gather, runtime_requirements
+from export.flash.packages import gather
 from export.flash.unit import UNIT, privilege_for, unit_for
 from export.flash.wheel import write_wheel
 from tests.support.data import view_of_traffic
-from tests.support.drone import Drone, only_packages_in
+from tests.support.drone import Drone, offer_what_is_installed, use_index
 from tests.support.parts import debian_program, program, wait_until
 from tests.support.sshd import HOST
 from tests.support.supervisor import read_unit
@@ -100,14 +100,6 @@ def test_an_installed_skyspot_makes_the_same_wheel_as_the_checkout(tmp_path):
     assert hash_file(Path(copy)) == hash_file(wheel)
 
 
-def use_index(monkeypatch, folder):
-    folder.mkdir(exist_ok=True)
-    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
-    for name, value in only_packages_in(folder).items():
-        monkeypatch.setenv(name, value)
-    return folder
-
-
 def add_pycudas_source(index):
     files = {
         "PKG-INFO": "Metadata-Version: 2.1\nName: pycuda\nVersion: 2099.1\nRequires-Dist: mako\n",
@@ -174,10 +166,7 @@ def test_a_first_flash_that_fails_leaves_no_service_running(cli, bare_drone, mod
 def test_the_real_runtime_from_an_offline_install_to_its_flights(
     cli, tmp_path, monkeypatch, small_model
 ):
-    index = use_index(monkeypatch, tmp_path / "index")
-    add_real_pip(index)
-    for each in map(Requirement, runtime_requirements(describe_machine())):
-        make_wheel(index, each.name, version(each.name))
+    offer_what_is_installed(monkeypatch, tmp_path / "index")
     frame = view_of_traffic(0, (320, 180), 20)[0]
     video = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (320, 180))
     for _ in range(900):
