@@ -103,8 +103,9 @@ def load_bundle(path: Path | str | None = None) -> Bundle:
     with path.open("rb") as file:
         try:
             archive = open_zip(file)
-            # int() raises for NaN and Infinity, which are not JSON.
-            fields = json.loads(read_member(archive, MANIFEST, MAX_MANIFEST), parse_constant=int)
+            fields = json.loads(read_member(archive, MANIFEST, MAX_MANIFEST))
+            # Python also reads NaN and lone surrogates, which could not be shown or saved.
+            json.dumps(fields, allow_nan=False, ensure_ascii=False).encode()
             if fields["format"] > FORMAT:
                 raise UserError(
                     f"{path} has bundle format {fields['format']}. Upgrade Skyspot to read it."

@@ -76,7 +76,8 @@ class Keeper:
         now = time.monotonic()
         if now - self._measured > MEASURE_SECONDS:
             if self._log and not self._log.path.exists():  # deleted, or its card was taken out
-                self._log, lost = None, self._log
+                lost = self._log
+                self._log = None
                 self._events.report(PART, "file gone, starting another", is_fault=False)
                 with suppress(OSError):
                     lost.close()

@@ -32,6 +32,7 @@ TELEMETRY_KINDS = (
     "CAMERA_FOV_STATUS",
     "CAMERA_SETTINGS",
 )
+# Not taken from edge.laps, since a new stage there must not change the format.
 TIMED_STAGES = (
     "capture",
     "preprocessing",

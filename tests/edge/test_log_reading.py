@@ -194,6 +194,7 @@ HOSTILE_BUNDLES = {
     "input.placement is wrong": lambda: changed_manifest(
         input={"long_side": 64, "placement": [999, False, False]}
     ),
+    "surrogates": lambda: changed_manifest(labels=["\ud800"]),
     "corrupt": lambda: changed_manifest(peak_activation=float("nan")),
     "more than 4 MiB": lambda: zipped(b" " * (5 << 20)),
     "100 times its size": lambda: with_member("int8.onnx", bytes(80 << 20)),
