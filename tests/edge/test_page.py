@@ -143,3 +143,10 @@ def test_a_fault_on_board_is_shown_as_text_until_it_ends(page, site):
     hear(site.situation, packets.Notice(False, "camera", "giving frames"))
     expect(page.locator("#state")).to_contain_text("Camera: giving frames")
     expect(page.locator("#state .bad")).to_have_count(0)
+
+
+def test_the_circles_of_a_crowd_hide_no_mark(page, site):
+    crowd = [located(1, 1)._replace(object_id=n, place=(47.30003, 8.5001)) for n in range(5, 305)]
+    hear(site.situation, packets.Objects(304, tuple(crowd)))
+    expect(page.locator("#more")).to_contain_text("104 more")
+    wait_until(lambda: share_of(page, (29, 59, 255)) > 0, 10)

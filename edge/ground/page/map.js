@@ -100,7 +100,7 @@ export class SearchMap {
     const ink = object.verdict === "dismissed" ? "#77828c" : colour(object.label);
     const confirmed = object.verdict === "confirmed";
     const strong = chosen || isPerson(object);
-    L.circle(place, {
+    const circle = L.circle(place, {
       radius: object.error_m, color: chosen ? "#fff" : ink, fillColor: ink, interactive: false,
       weight: chosen ? 3 : strong ? 1.5 : 1, opacity: strong ? 0.9 : 0.5, fillOpacity: chosen ? 0.3 : 0.07,
     }).addTo(layer);
@@ -112,6 +112,7 @@ export class SearchMap {
       .on("click", () => this.#onChoose(object.track))
       .addTo(layer);
     layer.addTo(this.#map);
+    circle.bringToBack(); // in a crowd, the circles would add up and hide the marks
     this.#bounds.extend(place);
   }
 
