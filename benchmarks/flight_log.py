@@ -76,17 +76,19 @@ def make_log(objects: int, minutes: float) -> Path:
 def afterwards(log: Path, command: str) -> None:
     with tempfile.TemporaryDirectory() as out, tempfile.TemporaryFile() as printed:
         arguments = [*SKYSPOT, command, log, "--json", *["--out", out] * (command == "report")]
-        began, memory = time.perf_counter(), 0
+        began, memory, busy = time.perf_counter(), 0, 0.0
         process = psutil.Popen(arguments, stdout=printed, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             memory = max(memory, process.memory_info().rss)
+            busy = sum(process.cpu_times()[:2])
             time.sleep(0.02)
         seconds = time.perf_counter() - began
         printed.seek(0)
         figures, page = json.load(printed), Path(out, "report.html")
         print(
             f"{command} of {figures['frames']} frames, {figures['objects']} objects, "
-            f"{log.stat().st_size / 1e6:.0f} MB: {seconds:.1f} s, {memory / 1e6:.0f} MB,",
+            f"{log.stat().st_size / 1e6:.0f} MB: {seconds:.1f} s ({busy:.1f} s of CPU), "
+            f"{memory / 1e6:.0f} MB,",
             f"page {page.stat().st_size / 1e6:.1f} MB" if page.exists() else figures["identical"],
         )
 

@@ -118,8 +118,10 @@ class FlightSummary:
         _, first = np.unique(keys, return_index=True)
         _, from_end = np.unique(keys[::-1], return_index=True)
         rows = rows[(len(rows) - 1 - from_end)[np.argsort(first)]]
-        numbers = rows["score"].astype(float) + rows["first"] + rows["last"]
-        self._objects, self._unmerged = [rows[np.isfinite(numbers) & (rows["id"] < CAPACITY)]], 0
+        is_sound = (
+            np.isfinite(rows["score"]) & np.isfinite(rows["first"]) & np.isfinite(rows["last"])
+        )
+        self._objects, self._unmerged = [rows[is_sound & (rows["id"] < CAPACITY)]], 0
         return self._objects[0]
 
 

@@ -74,11 +74,8 @@ def test_the_standard_reader_decodes_every_topic(crowd, tmp_path):
     assert (len(last["/detections"].rows), last["/frames"].width) == (9, 416)
     assert last["/position"].latitude == pytest.approx(47.3)
     assert last["/objects"].rows[0].place == pytest.approx((47.3, 8.5), abs=1e-3)
-    assert (last["/events"].name, last["/events"].message, last["/events"].level) == (
-        "camera",
-        "frozen",
-        4,
-    )
+    events = [(e.name, e.message, e.level) for topic, _, e in messages if topic == "/events"]
+    assert ("camera", "frozen", 4) in events
     assert last["/mavlink/CAMERA_SETTINGS"]["zoomLevel"] is None
     assert last["/mavlink/STATUSTEXT"]["text"] == "Battery low"
     assert cv2.imdecode(np.frombuffer(last["/camera"].data, np.uint8), 1).shape == (240, 416, 3)

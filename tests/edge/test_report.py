@@ -66,7 +66,9 @@ def test_a_folder_gives_all_its_flights_in_the_grounds_files(cli, flights, tmp_p
     figures = json.loads(ended.out)
     assert "Skipped" in ended.err
     assert [each["frames"] for each in figures["flights"]] == [30, 5]
-    assert (figures["frames"], figures["faults"]) == (35, 1)
+    events = [event for each in figures["flights"] for event in each["events"]]
+    assert [each["is_fault"] for each in events if each["part"] == "camera"] == [True, False]
+    assert (figures["frames"], figures["faults"]) == (35, sum(e["is_fault"] for e in events))
     assert [each["gps_time"] for each in figures["flights"]] == [True, False]
     out = folder / "report"
     reports = [Report(**json.loads(e)) for e in (out / "objects.jsonl").read_text().splitlines()]
@@ -100,7 +102,7 @@ def test_the_page_stands_alone_and_shows_the_flight(cli, show, flights, tmp_path
     )
     assert widths == [72] * figures["objects"]
     assert share_of(page, (0x1D, 0x3B, 0xFF)) > 0.001  # the people's marks
-    expect(page.locator("#events .fault")).to_contain_text(HOSTILE)
+    expect(page.locator("#events .fault", has_text="Camera")).to_contain_text(HOSTILE)
     expect(page.locator("#objects li").last).to_contain_text(HOSTILE)
     expect(page.locator("#latency")).to_contain_text("Tracking")
     page.locator("#timeline svg").nth(1).hover()
@@ -118,8 +120,9 @@ def test_the_page_stands_alone_and_shows_the_flight(cli, show, flights, tmp_path
 def test_flights_can_be_chosen_and_an_empty_one_says_so(show, flights, tmp_path):
     page = show(flights.parent)
     expect(page.locator("#state")).to_contain_text("No GPS time")
+    expect(page.locator("#events")).to_contain_text("Frozen")
     page.select_option("#flight", index=1)
-    expect(page.locator("#events")).to_have_text("None in this flight.")
+    expect(page.locator("#events")).not_to_contain_text("Frozen")
     (empty := tmp_path / "empty.mcap").touch()
     expect(show(empty).locator("#no-positions")).to_be_visible()
 
