@@ -68,10 +68,8 @@ def main(image: Path, objects: int) -> None:
     ours["link's thread"] = rig.trial.link_cpu_s / len(frames) * 1000
     print(f"{np.mean([each.objects for each in frames]):.0f} boxes a frame")
     print(", ".join(f"{name} {ms:.2f}" for name, ms in ours.items()))
-    total = sum(ours.values())
-    print(
-        f"Skyspot {total:.2f} ms, Ultralytics {np.median(theirs):.2f} ms: {total / np.median(theirs):.2f} of theirs"
-    )
+    total, peer_ms = sum(ours.values()), np.median(theirs)
+    print(f"Skyspot {total:.2f} ms, Ultralytics {peer_ms:.2f} ms: {total / peer_ms:.0%} of theirs")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,11 @@ from edge.native import load_openvinos_libraries
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_SHAPES = 6
+NEAREST = {
+    "mode": "nearest",
+    "coordinate_transformation_mode": "asymmetric",
+    "nearest_mode": "floor",
+}
 
 
 @cache
@@ -51,6 +56,7 @@ class CpuGraph:
             raise UserError(
                 f"OpenVINO cannot load this model ({cause}). Export it again."
             ) from None
+        _shuffle_in_place_of_doubling(model)
         # Left to itself, OpenVINO would run the float layers in BF16.
         options = {
             "INFERENCE_PRECISION_HINT": "f16" if self._half else "f32",
@@ -63,6 +69,25 @@ class CpuGraph:
         request = self.request(canvas.shape[:2])
         request.canvas[:] = canvas
         return request.run()
+
+
+def _shuffle_in_place_of_doubling(model: Any) -> None:
+    """Four copies of a map, shuffled into 2×2 blocks, are its nearest upsampling, and faster."""
+    from openvino import opset13
+
+    for node in model.get_ops():
+        if node.get_type_name() == "Interpolate" and _doubles(node):
+            copies = opset13.concat([node.input_value(0)] * 4, 1)
+            node.output(0).replace(opset13.depth_to_space(copies, "blocks_first", 2).output(0))
+
+
+def _doubles(node: Any) -> bool:
+    before, after = node.get_input_partial_shape(0), node.get_output_partial_shape(0)
+    if not (before.is_static and after.is_static and len(before) == 4):
+        return False
+    batch, channels, height, width = before.to_shape()
+    is_nearest = NEAREST.items() <= node.get_attributes().items()
+    return is_nearest and list(after.to_shape()) == [batch, channels, 2 * height, 2 * width]
 
 
 class Request:

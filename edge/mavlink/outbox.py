@@ -61,7 +61,7 @@ class Outbox:
             ids, urgency = self._due(np.arange(1, count + 1), self._atlas.known, now)
             self._shortlist = ids[_most_urgent(urgency, SHORTLIST)]
             self._listed_at, self._listed = now, count
-        return np.r_[self._shortlist, self._listed + 1 : count + 1]
+        return np.concatenate([self._shortlist, np.arange(self._listed + 1, count + 1)])
 
     def _due(self, ids: Array, rows: Array, now: float) -> tuple[Array, Array]:
         """Those that may be sent now, and their urgency."""
@@ -110,9 +110,8 @@ def _most_urgent(urgency: Array, count: int) -> Array:
 
 
 def _record(object_id: int, row: Array, now: float) -> Record:
-    record = Record(
-        object_id, int(row["kind"]), float(row["score"]), now - row["first"], now - row["last"]
-    )
+    since, age = now - float(row["first"]), now - float(row["last"])
+    record = Record(object_id, int(row["kind"]), float(row["score"]), since, age)
     if math.isnan(row["error"]):
         return record._replace(in_frame=tuple(row["in_frame"].tolist()))
     return record._replace(

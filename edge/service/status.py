@@ -14,7 +14,6 @@ from pathlib import Path
 
 from edge.files import cache_folder
 
-SERVICE_SOCKET = Path("/run/skyspot/status.sock")  # as the systemd unit sets it
 ANSWER_SECONDS = 3.0
 MAX_BYTES = 1 << 16
 CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
@@ -74,9 +73,7 @@ def ask_status(path: Path | str | None = None) -> ServiceStatus | None:
     """None if no service of this user answers."""
     if not hasattr(socket, "SO_PEERCRED"):
         return None
-    if chosen := path or os.environ.get("SKYSPOT_SOCKET"):
-        return _ask(Path(chosen))
-    return _ask(SERVICE_SOCKET) or _ask(socket_path())
+    return _ask(Path(path or socket_path()))
 
 
 def _ask(path: Path) -> ServiceStatus | None:

@@ -105,11 +105,12 @@ class Atlas:
         nearby = np.flatnonzero(
             (latitudes > places[:, 0].min() - margin) & (latitudes < places[:, 0].max() + margin)
         )
-        who, which, gaps = near_pairs(
-            offsets(places[0], places),
-            np.full(len(rows), self._revisit_metres),
-            offsets(places[0], known["place"][nearby]),
-        )
+        here, there = offsets(places[0], places), offsets(places[0], known["place"][nearby])
+        # Or a lane that runs east would make all its earlier objects candidates.
+        west, east = here[:, 1].min(), here[:, 1].max()
+        beside = np.abs(there[:, 1] - (west + east) / 2) <= (east - west) / 2 + self._revisit_metres
+        nearby, reaches = nearby[beside], np.full(len(rows), self._revisit_metres)
+        who, which, gaps = near_pairs(here, reaches, there[beside])
         new, old = rows[who], known.take(nearby[which])
         drift = SAME_MOMENT_METRES + DRIFT_METRES_PER_SECOND * (time - old["last"])
         mismatch = np.abs(np.log(metres[new] / old["metres"]))

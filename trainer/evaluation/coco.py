@@ -49,32 +49,39 @@ def score_coco(
 ) -> CocoScores:
     capped = [each[np.argsort(-each.scores, kind="stable")[:DETECTION_CAP]] for each in found]
     labelled = [Detections(s.boxes, np.ones(len(s.boxes)), s.class_ids) for s in samples]
-    evaluation = COCOeval_faster(
-        _as_coco(labelled, class_count),
-        _as_coco(capped, class_count),
-        "bbox",
-        print_function=_quiet,
-    )
+    # The library wants a dict for each box. One class at a time takes a third of the memory.
+    by_class = [
+        _precision(
+            *([each[each.class_ids == class_id] for each in side] for side in (labelled, capped))
+        )
+        for class_id in range(class_count)
+    ]
+    return CocoScores(np.concatenate(by_class, axis=2))
+
+
+def _precision(labelled: Sequence[Detections], found: Sequence[Detections]) -> Array:
+    evaluation = COCOeval_faster(_as_coco(labelled), _as_coco(found), "bbox", print_function=_quiet)
     evaluation.params.maxDets = [DETECTION_CAP]
     evaluation.evaluate()
     evaluation.accumulate()
-    return CocoScores(np.asarray(evaluation.eval["precision"])[..., 0])
+    return np.asarray(evaluation.eval["precision"])[..., 0]
 
 
 def _quiet(*_: Any) -> None:
     pass
 
 
-def _as_coco(images: Sequence[Detections], class_count: int) -> COCO:
+def _as_coco(images: Sequence[Detections]) -> COCO:
     annotations: list[dict[str, Any]] = []
     for image_id, each in enumerate(images, 1):
-        columns = each.xyxy.tolist(), each.scores.tolist(), each.class_ids.tolist()
-        for (left, top, right, bottom), score, class_id in zip(*columns, strict=True):
+        for (left, top, right, bottom), score in zip(
+            each.xyxy.tolist(), each.scores.tolist(), strict=True
+        ):
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": image_id,
-                    "category_id": class_id + 1,
+                    "category_id": 1,
                     "bbox": [left, top, right - left, bottom - top],
                     "area": (right - left) * (bottom - top),
                     "score": score,
@@ -84,7 +91,7 @@ def _as_coco(images: Sequence[Detections], class_count: int) -> COCO:
     return COCO(
         {
             "images": [{"id": index + 1} for index in range(len(images))],
-            "categories": [{"id": index + 1} for index in range(class_count)],
+            "categories": [{"id": 1}],
             "annotations": annotations,
         },
         print_function=_quiet,
