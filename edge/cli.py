@@ -13,6 +13,13 @@ EXTRAS = {
     "train": ("torch", "torchvision", "timm", "safetensors", "tensorboard"),
     "import": ("transformers",),
 }
+# How --help lists the commands. Those of other packages follow.
+GROUPS = {
+    "Detect": ("demo", "detect", "run", "ground", "bench"),
+    "On the drone": ("flash", "rollback", "installed", "doctor", "build", "logs"),
+    "After a flight": ("report", "replay"),
+    "Models": ("train", "export", "calibrate", "eval", "import", "sweep", "ablate", "data"),
+}
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
@@ -29,12 +36,15 @@ def build_app(wanted: str | None = None) -> typer.Typer:
             raise typer.Exit
 
     registered = entry_points(group="skyspot.commands")
-    for entry in registered.select(name=wanted or "") or registered:
-        command = entry.load()
+    group_of = {name: group for group, names in GROUPS.items() for name in names}
+    places = {name: place for place, name in enumerate(group_of)}
+    entries = registered.select(name=wanted or "") or registered
+    for entry in sorted(entries, key=lambda each: places.get(each.name, len(places))):
+        command, group = entry.load(), group_of.get(entry.name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=entry.name)
+            app.add_typer(command, name=entry.name, rich_help_panel=group)
         else:
-            app.command(entry.name)(command)
+            app.command(entry.name, rich_help_panel=group)(command)
     return app
 
 

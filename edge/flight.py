@@ -57,6 +57,7 @@ class Flight:
         detector.accept_any_frame_shape()  # a camera may change its mode in the air
         self.started, self.views = time.monotonic(), len(detector.views)
         self.turns, self.patience = 0, profile.timing.hang_s  # for one turn of the loop
+        self.is_paused = False
         self._shape: tuple[int, ...] = ()
         self._shedder = None
         if deadline_ms := profile.timing.deadline_ms:
@@ -105,7 +106,7 @@ class Flight:
                     capture = source.newest(POLL_SECONDS)
                 except EOFError:
                     return
-                if capture is None:
+                if capture is None or self.is_paused:
                     self.publisher.publish(None)
                 else:
                     self._process(capture)

@@ -64,6 +64,12 @@ class Target:
         )
 
 
+def flashed_profile() -> str | None:
+    """The drone's own, if this is a flashed version's `skyspot`."""
+    folder = os.environ.get("SKYSPOT_FLASHED")
+    return os.path.join(folder, FLASHED_PROFILE) if folder else None
+
+
 def run_skyspot(target: Target, arguments: Sequence[str]) -> tuple[int, str]:
     """Run the flashed `skyspot` in its version's folder, or else the one on the PATH there.
 

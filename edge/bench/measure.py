@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 import psutil
 
 from edge.bench.memory import memory_mib
+from edge.bench.neighbour import refuse_if_armed
 from edge.bench.record import Measurement, Trial
 from edge.bench.rig import Rig
 from edge.bench.variants import Variant
@@ -90,8 +91,9 @@ def measure(
             rigs.append(Rig(trial, profile, detector, drone, stack))
         _warm_up(rigs, source)
         board = stack.enter_context(closing(BoardMonitor()))
-        rounds = max(round(seconds / TURN_SECONDS), 1) if rigs[1:] else 1
+        rounds = max(round(seconds / TURN_SECONDS), 1)
         for rig in with_progress(rigs * rounds, "Measuring"):
+            refuse_if_armed()
             first_reading = len(board.readings)
             rig.fly(source, Turn(rig, seconds / rounds), timed=True)
             rig.trial.readings += board.readings[first_reading:]

@@ -1,8 +1,8 @@
 """`skyspot bench`."""
 
 import json
-import os
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -76,14 +76,22 @@ def bench(
         flags += (
             f"--{name}={value}" for name, values in repeated.items() for value in values or ()
         )
-        measurement = _measure_on(on, [*flags, *["--layers"] * layers, *filter(None, [profile])])
+        measurement = _measure_on(
+            on, [*flags, *["--layers"] * layers, *(["--", profile] if profile else [])]
+        )
     else:
-        from edge.bench.measure import measure
+        from edge.bench.measure import SIMULATOR, measure
+        from edge.bench.neighbour import make_room
         from edge.bench.variants import variants
 
-        settings = _settings(profile, source, backend, min_score, for_desktop)
-        compared = variants(settings.detector, model or (), precision or (), size or (), tta or ())
-        measurement = measure(settings, compared, duration, layers, launched)
+        with ExitStack() as stack:
+            if make_room(stack):
+                source = source or SIMULATOR
+            settings = _settings(profile, source, backend, min_score)
+            compared = variants(
+                settings.detector, model or (), precision or (), size or (), tta or ()
+            )
+            measurement = measure(settings, compared, duration, layers, launched)
     if for_desktop:
         print(measurement.model_dump_json())
     else:
@@ -91,32 +99,18 @@ def bench(
 
 
 def _settings(
-    name: str | None, source: str | None, backend: str | None, min_score: float | None, remote: bool
+    name: str | None, source: str | None, backend: str | None, min_score: float | None
 ) -> "Profile":
     from edge.bench.measure import SIMULATOR
-    from edge.console import console
     from edge.profile import load_profile
-    from edge.service.status import ask_status
-    from edge.ssh import FLASHED_PROFILE
+    from edge.ssh import flashed_profile
 
-    if remote and not name and os.path.isfile(FLASHED_PROFILE):
-        name = FLASHED_PROFILE
-    if service := ask_status():
-        if service.armed:
-            raise UserError(
-                "The vehicle is armed, and a bench would slow its detector. Land first."
-            )
-        source = source or SIMULATOR
-        console.print(
-            "Skyspot is running here. It keeps its camera, and its work slows what is measured.",
-            style="yellow",
-        )
     flags = {
         ("camera", "source"): ("--source", source),
         ("detector", "backend"): ("--backend", backend),
         ("detector", "min_score"): ("--min-score", min_score),
     }
-    profile = load_profile(name, flags)
+    profile = load_profile(name or flashed_profile(), flags)
     camera = profile.camera.model_copy(update={"source": profile.camera.source or SIMULATOR})
     return profile.model_copy(update={"camera": camera})
 

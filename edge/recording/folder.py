@@ -47,11 +47,11 @@ def list_flights(folder: Path) -> list[StoredFlight]:
     return sorted(flights, key=lambda each: each.number)
 
 
-def mark_as_being_written(file: IO[bytes]) -> None:
+def mark_as_being_written(file: IO[bytes], wait: bool = False) -> None:
     """Until the file is closed, or its process dies."""
     if sys.platform != "win32":
         with suppress(OSError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
 def is_being_written(path: Path) -> bool:

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
+from edge.service import pause
 from edge.service.notify import notify
 from edge.service.surroundings import Surroundings
 from edge.stopping import SIGNALS, Stop, stop_on_signals
@@ -86,6 +87,7 @@ class Supervisor(ExitStack):
                 flight.fail(f"hung for {flight.patience:.0f} s, exiting")
                 self._exit_within(FAILING_SECONDS, 1)
                 self._abandon()
+            _pause_for_a_bench(flight, now)
             surroundings.report(flight.events, now)
             if now - trimmed > TRIM_SECONDS:
                 trimmed = now
@@ -123,6 +125,14 @@ class Supervisor(ExitStack):
 
     def _exit(self) -> NoReturn:
         os._exit(self._status)  # the camera's process is set to die with this one
+
+
+def _pause_for_a_bench(flight: "Flight", now: float) -> None:
+    flight.is_paused = flight.onboard.contact.armed(now) is False and pause.is_pause_wanted()
+    if flight.is_paused:
+        flight.events.report(pause.PART, "detection paused. It resumes on arming.")
+    else:
+        flight.events.recover(pause.PART, "detecting again")
 
 
 def _give_back_memory() -> None:

@@ -55,7 +55,7 @@ class SimulatedDrone:
     def camera(
         self, size: tuple[int, int] = FRAME_SIZE, rate: float = FRAME_RATE, instant: bool = False
     ) -> Ring:
-        """With `instant`, a frame counts as taken when it is ready, so that drawing it is no lag."""
+        """With `instant`, a frame counts as taken when it is ready, so drawing it is no lag."""
         pace, slots = Pace(rate), dict[int, Frame]()
         pixels_per_metre = size[0] / (2 * HEIGHT * math.tan(math.radians(HFOV) / 2))
         exposed = 0.0

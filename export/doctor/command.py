@@ -1,7 +1,6 @@
 """`skyspot doctor`."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
@@ -50,13 +49,11 @@ def _here(
     from dataclasses import asdict
 
     from edge.profile import load_profile
-    from edge.ssh import FLASHED_PROFILE
+    from edge.ssh import flashed_profile
     from export.doctor.examination import Examination
 
-    if profile is None and (flashed := os.environ.get("SKYSPOT_FLASHED")):
-        profile = os.path.join(flashed, FLASHED_PROFILE)
     flags = {("camera", "source"): ("--source", source), ("mavlink", "url"): ("--mavlink", mavlink)}
-    examination = Examination(load_profile(profile, flags))
+    examination = Examination(load_profile(profile or flashed_profile(), flags))
     wanted = (only or "").lower().replace(",", " ").split() or list(examination.checks)
     for name in wanted:
         if name not in examination.checks:

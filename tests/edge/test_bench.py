@@ -100,7 +100,7 @@ def test_mistakes_are_named(cli, options, message):
 
 
 def test_it_will_not_slow_an_armed_vehicle(cli, monkeypatch):
-    monkeypatch.setattr("edge.service.status.ask_status", lambda: ServiceStatus(1, armed=True))
+    monkeypatch.setattr("edge.bench.neighbour.ask_status", lambda: ServiceStatus(1, armed=True))
     assert "armed" in cli("bench", status=2).err
 
 

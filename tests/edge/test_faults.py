@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from edge.bench.neighbour import make_room
 from tests.support.parts import free_port, wait_until
 from tests.support.service import TEST_CAMERA, RtspCamera, Service
 from tests.support.vehicle import SerialCable, TcpCable, Vehicle
@@ -252,3 +253,20 @@ def test_the_wall_clock_jumps_on_a_signed_link(start, stack, tmp_path):
     status = service.until(lambda status: status.ground_heard and not status.no_positions)
     assert (status.state, status.faults) == ("detecting", {})
     assert service.ends_cleanly_on_sigterm()
+
+
+def test_a_bench_pauses_detection_only_while_the_vehicle_is_disarmed(start, vehicle, monkeypatch):
+    service = start()
+    monkeypatch.setenv("SKYSPOT_SOCKET", str(service.socket))
+    service.until(lambda status: status.frames and status.armed is False)
+    with ExitStack() as bench:
+        assert make_room(bench)
+        told(vehicle, "bench: detection paused")
+        paused = service.until(lambda status: status.state == "no frames")
+        assert "WATCHDOG=1" in service.notifications()
+        vehicle.is_armed = True
+        service.until(lambda status: status.frames > paused.frames)
+        vehicle.is_armed = False
+        service.until(lambda status: "bench" in status.faults)
+    assert service.until(lambda status: "bench" not in status.faults)
+    service.seconds_until_frames()
