@@ -27,6 +27,7 @@ class Batch:
     crop_of: Tensor  # which crop each object is in
     counted: Tensor  # crops × rows × columns; false over ignored regions
     names: list[str]
+    pasted: tuple[int, ...] = ()  # the crops that hold pasted people
 
 
 class BatchMaker:
@@ -68,6 +69,7 @@ class BatchMaker:
             on_device(np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops])),
             on_device(np.stack([crop.counted for crop in crops])),
             [crop.image.name for crop in crops],
+            tuple(index for index, crop in enumerate(crops) if crop.overlays),
         )
 
     def stream(self, first_step: int) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from edge.errors import UserError
 from trainer.models.backbones import avoid_slow_cpu_gradients
-from trainer.models.head import join_levels
+from trainer.models.head import Prediction, join_levels
 from trainer.models.spec import ModelSpec
 from trainer.training.batches import Batch
 from trainer.training.geometry import Cells
@@ -38,12 +38,16 @@ class Learner:
         self._cells = Cells(spec.levels, (recipe.crop, recipe.crop), hardware.device)
 
     def learn(self, batch: Batch, step: int, progress: float) -> dict[str, float]:
+        # A teacher that never met pasted people would speak against their labels.
+        taught = [index for index in range(len(batch.pixels)) if index not in batch.pasted]
+        teacher = self._teacher if taught else None
         with self._hardware.autocast():
             prediction = join_levels(self._forward(batch.pixels))
-            lesson = self._teacher and join_levels(self._teacher(batch.pixels))
+            lesson = teacher and join_levels(teacher(batch.pixels[taught]))
         losses, unassigned = detection_loss(prediction, batch, self._cells, self._recipe)
         if lesson:
-            losses["teacher"] = distillation_loss(prediction, lesson, self._cells)
+            pupil = Prediction(*(each[taught] for each in prediction))
+            losses["teacher"] = distillation_loss(pupil, lesson, self._cells)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
             raise UserError(
