@@ -58,7 +58,7 @@ class Paster:
         tallest = min(HEIGHTS[1], self._heights[-1] * MAX_ENLARGEMENT)
         height = int(HEIGHTS[0] * (tallest / HEIGHTS[0]) ** random.random() ** 0.7)
         first = int(np.searchsorted(self._heights, height / MAX_ENLARGEMENT))
-        source = self._cutouts[random.integers(first, len(self._cutouts))]
+        source = self._cutouts[int(random.integers(first, len(self._cutouts)))]
         aspect = source.alpha.shape[1] / source.alpha.shape[0] * 1.15 ** random.uniform(-1, 1)
         size, step = (max(round(height * aspect), 2), height), random.choice([-1, 1])
         pixels, alpha = (cv2.resize(each[:, ::step], size) for each in source)
