@@ -1,6 +1,6 @@
 """From a 1080p frame to boxes: `Detector()` beside each OpenVINO export of Ultralytics' models.
 
-    python -m benchmarks.speed IMAGES
+    python -m benchmarks.speed IMAGES [BUNDLE…]
 
 The peers are untrained, so they find nothing and are spared the work after the network.
 """
@@ -41,10 +41,12 @@ def peer(name: str, export: str, frames: list[np.ndarray]) -> Callable[[int], An
     )
 
 
-def main(images: Path) -> None:
+def main(images: Path, others: list[str]) -> None:
     frames = [cv2.resize(read_image(each), (1920, 1080)) for each in list_images(images)[::7][:20]]
     detector = Detector()
     jobs = {"Skyspot": lambda index: detector(frames[index % len(frames)])}
+    for path, other in zip(others, map(Detector, others), strict=True):
+        jobs[Path(path).name] = lambda index, other=other: other(frames[index % len(frames)])
     jobs |= {
         f"{name} {size[1]}×{size[0]}, {export}": peer(name, export, frames)
         for name, size in PEERS.items()
@@ -64,4 +66,4 @@ def main(images: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), sys.argv[2:])

@@ -18,6 +18,7 @@ from trainer.models.spec import ModelSpec
 
 FORMAT = 1
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "flight.safetensors"
+LEAN_WEIGHTS = SHIPPED_WEIGHTS.with_name("lean.safetensors")
 
 
 class RunState(BaseModel):

@@ -53,7 +53,7 @@ def test_openvino_runs_every_inner_convolution_in_int8():
         for each in layers
         if "Convolution" in each["layerType"].astype(str)
     ]
-    assert len(types) > 40
+    assert len(types) == len(Graph(load_bundle().graph("fp32")).of_type("Conv"))
     assert types.count("f32") == 4 + len(load_bundle().manifest.gate.float_layers)
 
 

@@ -22,6 +22,7 @@ from trainer.models.build import build_network
 from trainer.models.spec import ModelSpec
 
 KINDS = {
+    "lean": {"backbone": "lean"},
     "teacher": {"backbone": "resnet18"},
     "pyramid": {"architecture": "fpn", "backbone": "resnet18"},
     "bottleneck pyramid with GAN": {

@@ -1,4 +1,4 @@
-"""The lean backbone, and the checkpoints that were made before it."""
+"""The lean backbone, and checkpoints of the first release."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from edge.bundle import load_bundle
-from trainer.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
+from trainer.checkpoint import LEAN_WEIGHTS, SHIPPED_WEIGHTS, load_checkpoint
 from trainer.training.start import first_network
 
 QUICK = "--size", 416, "--crop", 96, "--batch", 4, "--device", "cpu", "--validations", 1
@@ -47,16 +47,16 @@ def test_a_lean_backbone_learns_the_features_of_imagenets(
     cli, rendered_dataset, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("trainer.training.mimic.BUDGET_SHARE", 40)
-    command = "train", rendered_dataset, *QUICK, "--from", "imagenet", "--steps", 3
+    command = "train", rendered_dataset, *QUICK, "--from=imagenet", "--backbone=lean", "--steps=3"
     learnt = re.search(r"In 120 steps.* learnt (\d+)%", cli(*command, "--out", tmp_path).err)
     assert int(learnt[1]) > 30
 
 
-def test_a_paused_run_keeps_its_backbone(cli, rendered_dataset, tmp_path):
-    command = "train", rendered_dataset, *QUICK, "--from", "random", "--steps", 3, "--out", tmp_path
-    assert "Paused" in cli(*command, "--backbone", "mobilenetv4", "--pause-after", 1e-9).err
-    assert "Continuing" in cli(*command).err
-    assert load_checkpoint(tmp_path).header.spec.backbone == "mobilenetv4"
+def test_the_lean_backbone_starts_from_its_own_shipped_weights():
+    stored = load_checkpoint(LEAN_WEIGHTS)
+    start = first_network(None, 0, labels=stored.header.spec.labels, backbone="lean")
+    assert (start.is_trained, start.original) == (True, None)
+    assert all(torch.equal(v, stored.weights[k]) for k, v in start.network.state_dict().items())
 
 
 def test_export_at_another_size_claims_no_accuracy(cli, tmp_path):

@@ -52,7 +52,7 @@ def ablate(
     wanted = {
         "labels": data.labels,
         "architecture": architecture,
-        "backbone": backbone or ("mobilenetv4" if architecture == "flight" else None),
+        "backbone": backbone,
         "size": size,
     }
     _, spec, terms, _, original = first_network(start, 0, **wanted)

@@ -44,7 +44,7 @@ def train(
     ] = None,
     backbone: Annotated[
         str | None,
-        Option(help="lean, mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
+        Option(help="mobilenetv4, lean, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
     ] = None,
     size: Annotated[
         int | None, Option(help="A frame's long side at the input (1280).", rich_help_panel=MODEL)
@@ -117,7 +117,6 @@ def train(
     from trainer.training.hardware import choose_hardware, process_group
     from trainer.training.recipe import Recipe
     from trainer.training.start import (
-        backbone_in_use,
         first_network,
         load_teacher,
         training_data,
@@ -155,7 +154,7 @@ def train(
         seed,
         labels=data.labels,
         architecture=architecture,
-        backbone=backbone or backbone_in_use(out),
+        backbone=backbone,
         size=size,
     )
     recipe = recipe.fitted(len(train_split), spec.size, hardware.ranks, is_trained)

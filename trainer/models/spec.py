@@ -19,7 +19,7 @@ class ModelSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     architecture: Architecture = "flight"
-    backbone: Backbone = "lean"
+    backbone: Backbone = "mobilenetv4"
     labels: tuple[str, ...]
     size: int = Field(
         1280, ge=64, le=8192, multiple_of=32

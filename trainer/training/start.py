@@ -10,7 +10,7 @@ import torch
 from edge.errors import UserError
 from edge.images import list_images
 from edge.validation import from_options
-from trainer.checkpoint import SHIPPED_WEIGHTS, Checkpoint, load_checkpoint
+from trainer.checkpoint import LEAN_WEIGHTS, SHIPPED_WEIGHTS, Checkpoint, load_checkpoint
 from trainer.data.audit import warn_of_problems, without_broken_images
 from trainer.data.collect import Collector
 from trainer.data.dataset import Dataset, Sample
@@ -20,6 +20,8 @@ from trainer.models.backbones import Trunk
 from trainer.models.build import Network, build_network, plain_network
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
+
+SHIPPED = {"mobilenetv4": SHIPPED_WEIGHTS, "lean": LEAN_WEIGHTS}
 
 
 def training_data(
@@ -49,14 +51,16 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
     if wanted.get("architecture") == "fpn":
         wanted["backbone"] = wanted.get("backbone") or "resnet18"
     spec = from_options(ModelSpec, **wanted)
-    is_shipped_kind = (spec.architecture, spec.backbone) == ("flight", "lean")
+    is_shipped_kind = spec.architecture == "flight" and spec.backbone in SHIPPED
     start = start or ("shipped" if is_shipped_kind else "imagenet")
     if start in ("imagenet", "random"):
         network = build_network(spec, pretrained=start == "imagenet")
         slimmed = start == "imagenet" and spec.backbone == "lean"
         return Start(network, spec, (), False, Trunk("mobilenetv4", True) if slimmed else None)
 
-    source = load_checkpoint(SHIPPED_WEIGHTS if start == "shipped" else Path(start))
+    source = load_checkpoint(
+        SHIPPED.get(spec.backbone, SHIPPED_WEIGHTS) if start == "shipped" else Path(start)
+    )
     stored = source.header.spec
     slimmed = (stored.backbone, wanted.get("backbone")) == ("mobilenetv4", "lean")
     if slimmed:
@@ -76,12 +80,6 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
     )
     original = plain_network(source.network()).trunk if slimmed else None
     return Start(transfer(source, spec), spec, source.header.terms, True, original)
-
-
-def backbone_in_use(folder: Path) -> str | None:
-    """A paused run keeps its backbone, whatever the default has since become."""
-    last = folder / "last.safetensors"
-    return load_checkpoint(last).header.spec.backbone if last.exists() else None
 
 
 def load_teacher(path: Path, student: ModelSpec) -> Checkpoint:
