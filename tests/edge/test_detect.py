@@ -19,7 +19,8 @@ def detector():
 @pytest.mark.parametrize(
     ("size", "scale"), [((1280, 720), 19), ((3840, 2160), 57), ((800, 600), 12), ((720, 1280), 19)]
 )
-def test_the_shipped_model_finds_rendered_objects_in_any_shape_of_frame(detector, size, scale):
+def test_the_shipped_model_finds_rendered_objects_in_any_shape_of_frame(size, scale):
+    detector = Detector(backend="openvino", min_score=0.25)
     hits = labels = 0
     for index in range(3):
         frame, truth = view_of_traffic(index, size, scale)
