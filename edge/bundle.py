@@ -42,6 +42,10 @@ class Bundle:
         gate = self.manifest.gate
         return gate is not None and gate.passed and INT8_GRAPH in self.files
 
+    def file_hash(self) -> str:
+        """As `sha256sum` gives it, or empty if it came from no file."""
+        return hashlib.sha256(self.path.read_bytes()).hexdigest() if self.path else ""
+
     def choose_precision(self, wanted: str | None, otherwise: Precision) -> Precision:
         """`wanted` if it can be had. By default INT8, if it passed the gate."""
         if wanted is None:

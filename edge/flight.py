@@ -55,13 +55,13 @@ class Flight:
         self.watchers: list[Watcher] = []
         self.hearers: list[Callable[[Message, float], None]] = []  # of telemetry; must not wait
         detector.accept_any_frame_shape()  # a camera may change its mode in the air
-        self.started, self.views = time.monotonic(), len(detector.views)
+        self.started = time.monotonic()
         self.turns, self.patience = 0, profile.timing.hang_s  # for one turn of the loop
         self.is_paused = False
         self._shape: tuple[int, ...] = ()
         self._shedder = None
         if deadline_ms := profile.timing.deadline_ms:
-            views_a_frame = 1 if profile.detector.over_time else self.views
+            views_a_frame = 1 if profile.detector.over_time else len(detector.views)
             self._shedder = Shedder(deadline_ms / 1000, views_a_frame, self.events)
         if is_stills(profile.camera) and "confirm_frames" not in profile.tracking.model_fields_set:
             # Photographs may show an object only once.
@@ -140,7 +140,6 @@ class Flight:
         if self._shedder:
             before = self._shedder.views
             if (views := self._shedder.note(done - capture.time, detected - began, done)) != before:
-                self.views = views
                 self.detector.shed(views)
 
     def __str__(self) -> str:

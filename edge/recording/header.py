@@ -1,13 +1,11 @@
 """What a log says of its flight: all that a replay needs, and no secret."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from edge.bundle import Bundle
 from edge.detector import Detector
 from edge.files import read_text
 from edge.profile import Profile
@@ -29,16 +27,11 @@ class FlightHeader(BaseModel):
     is_replay: bool = False
 
 
-def model_hash(bundle: Bundle) -> str:
-    """Of its file, as `sha256sum` gives it."""
-    return hashlib.sha256(bundle.path.read_bytes()).hexdigest() if bundle.path else ""
-
-
 def detector_facts(detector: Detector) -> dict[str, Any]:
     return {
         "labels": detector.labels,
         "detector": str(detector),
-        "models": tuple(model_hash(each.bundle) for each in detector.panels),
+        "models": tuple(each.bundle.file_hash() for each in detector.panels),
         "backend": detector.backend.name,
         "precision": detector.backend.precision,
         "input_side": detector.bundle.manifest.input.long_side,

@@ -58,7 +58,9 @@ class Recorder:
 
     def watch(self, outcome: Outcome) -> None:
         scribe, capture, sight = self._scribe, outcome.capture, outcome.sight
-        is_queued = self._backlog.add(scribe.frame_entries(outcome, self._flight.views))
+        is_queued = self._backlog.add(
+            scribe.frame_entries(outcome, self._flight.detector.views_in_use)
+        )
         waited = time.monotonic() - self._writing_since
         if not self._is_stalled and (waited > STALLED_SECONDS or not is_queued):
             self._is_stalled = True

@@ -7,7 +7,7 @@ from typing import Any
 from edge.bundle import load_bundle
 from edge.errors import UserError
 from edge.profile import DetectorSettings
-from edge.recording.header import FlightHeader, model_hash
+from edge.recording.header import FlightHeader
 
 
 def settings_for(
@@ -28,7 +28,7 @@ def settings_for(
 def _find(wanted: str, names: tuple[str, ...]) -> str:
     for name in (*names, "shipped"):
         with suppress(UserError):
-            if model_hash(load_bundle(None if name == "shipped" else name)) == wanted:
+            if load_bundle(None if name == "shipped" else name).file_hash() == wanted:
                 return name
     known = ", ".join(Path(each).name for each in names)
     raise UserError(

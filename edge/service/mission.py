@@ -1,6 +1,5 @@
 """What `skyspot run` does once it has its profile."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterator
@@ -55,9 +54,7 @@ def _serve_status(flight: Flight, stack: ExitStack) -> None:
         from edge.service.server import StatusServer
         from edge.service.status import socket_path
 
-        path = flight.detector.bundle.path
-        model_hash = hashlib.sha256(path.read_bytes()).hexdigest() if path else ""
-        answer = partial(describe, flight, model_hash)
+        answer = partial(describe, flight, flight.detector.bundle.file_hash())
         stack.enter_context(closing(StatusServer(socket_path(), answer)))
 
 

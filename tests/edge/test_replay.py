@@ -29,7 +29,6 @@ def fly(model, folder, frames="none", rate=None, shed_at=None, **sections):
         for index in range(FRAMES):
             if index == shed_at:
                 detector.shed(1)
-                flying.flight.views = 1
             flying.fly(1)
             flying.settle()
     assert flying.flight.atlas.count
