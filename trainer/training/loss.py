@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import sigmoid_focal_loss
 
 from trainer.models.head import Prediction
@@ -12,8 +12,9 @@ from trainer.training.crops import MASK_CELL
 from trainer.training.geometry import Cells, generalised_iou
 from trainer.training.recipe import Recipe
 
-ALIGNED_BOX_WEIGHT = 3.5
+ALIGNED_BOX_WEIGHT = 12.0
 MIN_TEACHER_SCORE = 0.05
+LINEAR_FROM = 20.0  # beyond this logit, softplus is the logit itself in float32
 
 
 def detection_loss(
@@ -34,7 +35,8 @@ def detection_loss(
     box_loss = ((1 - generalised_iou(boxes, batch.boxes[objects])) * targets).sum() / total
     if recipe.assigner == "aligned":
         # Cross-entropy is softplus(x) - x·target, and nearly every target is zero.
-        class_loss = (counted @ softplus(logits)).sum() - (logits[slots, class_ids] * targets).sum()
+        class_loss = (counted @ _softplus(logits)).sum()
+        class_loss = class_loss - (logits[slots, class_ids] * targets).sum()
         box_loss = box_loss * ALIGNED_BOX_WEIGHT
     else:  # the paper's equation 4, with λ = 1
         dense = torch.zeros_like(logits)
@@ -43,6 +45,12 @@ def detection_loss(
     served = torch.zeros_like(batch.crop_of).index_fill_(0, objects, 1)
     unassigned = (1 - served).sum() / max(len(served), 1)
     return {"class": class_loss / total, "box": box_loss}, unassigned
+
+
+def _softplus(logits: Tensor) -> Tensor:
+    """Several times faster on a CPU than torch's own, whose log1p is slow."""
+    capped = logits.clamp(max=LINEAR_FROM)
+    return (capped.exp() + 1).log() + (logits - capped)
 
 
 def distillation_loss(student: Prediction, teacher: Prediction, cells: Cells) -> Tensor:
