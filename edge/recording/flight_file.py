@@ -7,7 +7,8 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from edge.recording.folder import flight_name, is_being_written, list_flights
+from edge.files import is_being_written
+from edge.recording.folder import flight_name, list_flights
 from edge.recording.mcap_file import McapFile, Stamped
 from edge.recording.reader import LAST_UNIX, Clock, LogReader
 from edge.recording.topics import CLOCK, Entry

@@ -1,14 +1,10 @@
 """How flights are named in their folder. The board's clock has no part in it."""
 
 import re
-import sys
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import IO, NamedTuple
-
-if sys.platform != "win32":
-    import fcntl
+from typing import NamedTuple
 
 NAME = re.compile(r"flight-([0-9]{4,9})-(undated|[0-9]{8}T[0-9]{6}Z)-([0-9a-f]{6})\.mcap")
 DATE = "%Y%m%dT%H%M%SZ"
@@ -45,20 +41,3 @@ def list_flights(folder: Path) -> list[StoredFlight]:
             if parts := parse_name(path.name):
                 flights.append(StoredFlight(path, *parts, path.stat().st_size))
     return sorted(flights, key=lambda each: each.number)
-
-
-def mark_as_being_written(file: IO[bytes], wait: bool = False) -> None:
-    """Until the file is closed, or its process dies."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-
-
-def is_being_written(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            if sys.platform != "win32":
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False

@@ -20,7 +20,7 @@ from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
-from edge.recording.folder import mark_as_being_written
+from edge.files import mark_as_being_written
 from edge.recording.topics import FORMAT, TOPICS, Topic
 
 LIBRARY = f"skyspot {version('skyspot')}, log format {FORMAT}"

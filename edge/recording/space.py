@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.files import is_being_written
 from edge.profile import RecordSettings
-from edge.recording.folder import is_being_written, list_flights
+from edge.recording.folder import list_flights
 
 LOW_SHARE, RESULTS_SHARE = 0.2, 0.1
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edge.recording.folder import is_being_written, mark_as_being_written
+from edge.files import is_being_written, mark_as_being_written
 from edge.service.status import socket_path
 
 PART = "bench"

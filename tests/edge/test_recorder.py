@@ -18,8 +18,9 @@ from mcap.reader import make_reader
 from mcap_ros1.decoder import DecoderFactory
 from pymavlink.dialects.v20 import common as mavlink
 
+from edge.files import is_being_written
 from edge.recording import backlog, keeper, topics
-from edge.recording.folder import is_being_written, list_flights, parse_name
+from edge.recording.folder import list_flights, parse_name
 from edge.recording.reader import LogReader
 from edge.recording.summary import FlightSummary, objects_of
 from edge.service.status import ask_status

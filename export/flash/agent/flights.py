@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 from edge.errors import UserError
-from edge.recording.folder import is_being_written, list_flights
+from edge.files import is_being_written
+from edge.recording.folder import list_flights
 from export.flash.agent.wire import Message, Wire, chunks, hash_file
 
 

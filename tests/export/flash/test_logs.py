@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from edge.recording.folder import flight_name, mark_as_being_written
+from edge.files import mark_as_being_written
+from edge.recording.folder import flight_name
 from tests.support.sshd import HOST
 
 SIZE = 200_000
