@@ -3,12 +3,14 @@
     python -m benchmarks.ultralytics_import IMAGE
 
 The weights are untrained, so the norms are settled on the image and the threshold is set low
-enough to give over 100 boxes. It fails unless 98% of them match. Both then run the same float file
-in alternating turns: theirs on onnxruntime and on OpenVINO, of which the faster counts.
+enough to give over 100 boxes. It fails unless 98% of them match, and NVIDIA's builder takes the
+bundle. Both run the same float file at one threshold, in alternating turns, in FP32 and in BF16.
 """
 
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,6 +25,7 @@ from calib.rules import check_rules
 from calib.statistics import channel_peaks
 from edge import Detections, Detector
 from edge.bundle import INT8_GRAPH, Bundle
+from edge.errors import UserError
 from edge.images import read_image
 from export.engine.graph import engine_graph
 from export.engine.plan import build_plan
@@ -41,6 +44,7 @@ FAMILIES = [
     ("yolo26n", False),
 ]
 SHAPE = (416, 640)
+BOXES = 120
 
 
 def export(name: str, nms: bool | None, frame: np.ndarray) -> Path:
@@ -71,8 +75,8 @@ def nvidia_builds(bundle: Bundle, frame: np.ndarray) -> None:
         build_plan(trt, graph, precision, 512, WORK / "timings")
 
 
-def milliseconds(path: Path, detector: Detector, frame: np.ndarray) -> tuple[float, float]:
-    """Theirs, and ours."""
+def peers(path: Path) -> dict[str, Any]:
+    """Ultralytics on each back end that takes the file. Left alone, OpenVINO prefers BF16."""
     import openvino
     from ultralytics import YOLO
 
@@ -81,38 +85,54 @@ def milliseconds(path: Path, detector: Detector, frame: np.ndarray) -> tuple[flo
     openvino.save_model(openvino.Core().read_model(path), folder / "model.xml", False)
     notes = {each.key: each.value for each in onnx.load(path).metadata_props}
     (folder / "metadata.yaml").write_text(yaml.safe_dump(notes))
-    peers = [YOLO(each, task="detect") for each in (path, folder)]
+    models = {"onnxruntime": path, "OpenVINO": folder, "OpenVINO in FP32": folder}
+    models = {name: YOLO(each, task="detect") for name, each in models.items()}
+    for each in models.values():
+        each.predict(np.zeros((*SHAPE, 3), np.uint8), imgsz=SHAPE, verbose=False)
+    backend = models["OpenVINO in FP32"].predictor.model.backend
+    exact = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+    backend.ov_compiled_model = openvino.Core().compile_model(folder / "model.xml", "CPU", exact)
+    return models
+
+
+def their_boxes(model: Any, frame: np.ndarray, threshold: float) -> Detections:
+    table = model.predict(frame, imgsz=SHAPE, conf=threshold, verbose=False)[0].boxes.data.numpy()
+    table = table[(table[:, 2:4] > table[:, :2]).all(axis=1)]
+    return Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
+
+
+def matching(wanted: Detections, found: Detections) -> int:
+    return int((match(wanted, found.xyxy, found.class_ids, np.array([0.97])) >= 0).sum())
+
+
+def compare(path: Path, frame: np.ndarray) -> bool:
+    """Print each side's time and agreement with their onnxruntime. True if ours agrees in FP32."""
+    models = peers(path)
+    threshold = float(their_boxes(models["onnxruntime"], frame, 0.3).scores[:BOXES].min()) - 1e-6
+    wanted = their_boxes(models["onnxruntime"], frame, threshold)
+    foreign = read_yolo(path, None, None)
+    bundle = wrap(foreign, class_map(foreign.labels, None))
+    nvidia_builds(bundle, frame)
     jobs = {
-        each.model: lambda _, each=each: each.predict(frame, imgsz=SHAPE, conf=0.3, verbose=False)
-        for each in peers
+        f"theirs on {name}": lambda _, model=model: their_boxes(model, frame, threshold)
+        for name, model in models.items()
     }
-    *theirs, ours = map(np.median, alternate(jobs | {"": lambda _: detector(frame)}, 4, 5).values())
-    return min(theirs), ours
+    for precision in "fp32", "bf16":
+        with suppress(UserError):  # this processor may have no BF16
+            ours = Detector(bundle, backend="openvino", precision=precision, min_score=threshold)
+            jobs[f"ours in {precision}"] = lambda _, ours=ours: ours(frame)
+    for name, times in alternate(jobs, 4, 5).items():
+        same = matching(wanted, jobs[name](0))
+        print(f"  {name:28}{np.median(times):6.1f} ms, {same} of {len(wanted)} boxes match")
+    return len(wanted) >= 100 and matching(wanted, jobs["ours in fp32"](0)) >= 0.98 * len(wanted)
 
 
 def main(image: Path) -> None:
-    from ultralytics import YOLO
-
-    frame, failed = cv2.resize(read_image(image), (1920, 1080)), False
+    frame, passed = cv2.resize(read_image(image), (1920, 1080)), True
     for name, nms in FAMILIES:
-        path = export(name, nms, frame)
-        (result,) = YOLO(path, task="detect").predict(frame, imgsz=SHAPE, conf=0.3, verbose=False)
-        table = result.boxes.data.numpy()
-        table = table[(table[:, 2:4] > table[:, :2]).all(axis=1)]
-        theirs = Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
-        foreign = read_yolo(path, None, None)
-        bundle = wrap(foreign, class_map(foreign.labels, None))
-        detector = Detector(bundle, backend="openvino", min_score=float(theirs.scores.min()) - 1e-4)
-        ours = detector(frame)
-        same = (match(theirs, ours.xyxy, ours.class_ids, np.array([0.97])) >= 0).sum()
-        nvidia_builds(bundle, frame)
-        their_ms, our_ms = milliseconds(path, detector, frame)
-        print(
-            f"{name}, nms={nms}: {same} of their {len(theirs)} boxes match; we give {len(ours)}; "
-            f"NVIDIA's builder takes FP16 and INT8; {our_ms:.1f} ms against their {their_ms:.1f}"
-        )
-        failed |= len(theirs) < 100 or same < 0.98 * len(theirs)
-    sys.exit(int(failed))
+        print(f"{name}, nms={nms}")
+        passed &= compare(export(name, nms, frame), frame)
+    sys.exit(int(not passed))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from edge.inference.grid import Level
 
 FORMAT = 1
 
-Precision = Literal["fp32", "fp16", "int8"]
+Precision = Literal["fp32", "fp16", "bf16", "int8"]
 Figures = dict[str, float | None]
 
 

@@ -35,7 +35,7 @@ def bench(
         list[str] | None, Option(help="A bundle, or 'shipped'.", rich_help_panel=COMPARE)
     ] = None,
     precision: Annotated[
-        list[str] | None, Option(help="fp32, fp16 or int8.", rich_help_panel=COMPARE)
+        list[str] | None, Option(help="fp32, fp16, bf16 or int8.", rich_help_panel=COMPARE)
     ] = None,
     size: Annotated[
         list[int] | None, Option(help="The input's long side.", rich_help_panel=COMPARE)

@@ -7,7 +7,7 @@ from typer import Option
 
 Model = Annotated[Path | None, Option(help="A .skyspot bundle. Default: the shipped model.")]
 PrecisionOption = Annotated[
-    str | None, Option(help="fp32, fp16 or int8. Default: int8, if it passed the gate.")
+    str | None, Option(help="fp32, fp16, bf16 or int8. Default: int8, if it passed the gate.")
 ]
 BackendOption = Annotated[str | None, Option(help="auto, tensorrt or openvino.")]
 MinScore = Annotated[

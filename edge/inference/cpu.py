@@ -42,8 +42,8 @@ def _core() -> Any:
 class CpuGraph:
     """An ONNX graph, compiled for each input shape as it is first met."""
 
-    def __init__(self, graph: bytes, half: bool = False, kept_shapes: int = KEPT_SHAPES) -> None:
-        self._graph, self._half = graph, half
+    def __init__(self, graph: bytes, floats: str = "f32", kept_shapes: int = KEPT_SHAPES) -> None:
+        self._graph, self._floats = graph, floats
         self.request = lru_cache(kept_shapes)(self.compile)
 
     def compile(self, shape: Shape, counted: bool = False) -> "Request":
@@ -59,7 +59,7 @@ class CpuGraph:
         _shuffle_in_place_of_doubling(model)
         # Left to itself, OpenVINO would run the float layers in BF16.
         options = {
-            "INFERENCE_PRECISION_HINT": "f16" if self._half else "f32",
+            "INFERENCE_PRECISION_HINT": self._floats,
             "PERFORMANCE_HINT": "LATENCY",
             "PERF_COUNT": counted,
         }
@@ -109,6 +109,18 @@ class Request:
         return {each.node_name: each.real_time.total_seconds() for each in layers}
 
 
+def _arithmetic(precision: Precision) -> str:
+    """OpenVINO's name for the type in which the float layers compute."""
+    if precision in ("fp32", "int8"):
+        return "f32"
+    is_native = precision.upper() in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    if precision == "fp16":
+        return "f16" if is_native else "f32"
+    if not is_native:
+        raise UserError("This processor has no BF16. Use --precision fp32 or int8.")
+    return "bf16"
+
+
 class OpenVINOBackend:
     name = "openvino"
     any_shape = False  # never needed: each shape is compiled when it is met
@@ -120,10 +132,7 @@ class OpenVINOBackend:
             from edge.half import to_half
 
             graph = to_half(graph)
-        native_half = precision == "fp16" and "FP16" in _core().get_property(
-            "CPU", "OPTIMIZATION_CAPABILITIES"
-        )
-        self._graph = CpuGraph(graph, native_half)
+        self._graph = CpuGraph(graph, _arithmetic(precision))
         self._convention = bundle.manifest.input
 
     def run(

@@ -23,6 +23,8 @@ class TensorRTBackend:
     name = "tensorrt"
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
+        if precision == "bf16":
+            raise UserError("BF16 is for the CPU. Use --precision fp16, or --backend openvino.")
         self.precision, self.laps = precision, Laps()
         self._bundle = bundle
         self.any_shape = False

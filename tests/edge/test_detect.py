@@ -43,6 +43,19 @@ def test_detections_own_their_arrays_and_come_best_first(detector):
     assert first.scores.min() >= detector.min_score
 
 
+def test_bf16_finds_the_same_objects_or_is_refused():
+    if "BF16" not in cpu._core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        with pytest.raises(UserError, match="no BF16"):
+            Detector(backend="openvino", precision="bf16")
+        return
+    frame = view_of_traffic(0, (1280, 720), 19)[0]
+    exact = Detector(backend="openvino", precision="fp32")(frame)
+    rounded = Detector(backend="openvino", precision="bf16", min_score=0.3)(frame)
+    assert len(exact)
+    assert (match(exact, rounded.xyxy, rounded.class_ids, np.array([0.8])) >= 0).all()
+    assert 1e-5 < abs(exact.scores[0] - rounded.scores[0]) < 0.05
+
+
 def test_bgrx_grey_and_strided_frames_are_taken(detector):
     grey = cv2.cvtColor(view_of_traffic(0, (1280, 720), 19)[0], cv2.COLOR_BGR2GRAY)
     plain = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)

@@ -68,6 +68,12 @@ def test_the_shipped_references_hold_on_an_independent_runtime(cli, install, opt
     assert "reproduces the reference outputs" in cli("build", *options).err
 
 
+def test_bf16_is_not_built(cli, install):
+    state = install()
+    assert "BF16 is for the CPU" in cli("build", "--precision", "bf16", status=2).err
+    assert not state.builds
+
+
 @pytest.mark.parametrize("integrated", [False, True])
 @pytest.mark.parametrize("case", CASES)
 def test_the_kernel_matches_the_cpu(install, case, integrated):
