@@ -11,6 +11,6 @@ setup(
         "edge.ground": ["page/*"],
         "edge.recording": ["page/*"],
         "edge.launch": ["*.yaml", "*.service"],
-        "trainer": ["weights/*.safetensors"],
+        "trainer": ["weights/lean.safetensors", "weights/mobilenetv4.safetensors"],
     },
 )

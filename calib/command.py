@@ -14,7 +14,7 @@ def calibrate(
     model: Model = None,
     out: Annotated[
         Path | None,
-        Option(help="Default: the bundle itself, or model.skyspot for the shipped one."),
+        Option(help="Default: the bundle itself, or model.skyspot for a shipped one."),
     ] = None,
     val: Annotated[
         Path | None, Option(help="What to judge on. Default: a held-out part of SOURCE.")
@@ -34,14 +34,15 @@ def calibrate(
     from calib.gate import Limits
     from calib.ranges import METHODS
     from calib.sources import open_sources
-    from edge.bundle import check_bundle_name, load_bundle
+    from edge.bundle import NAMED_BUNDLES, check_bundle_name, load_bundle
     from edge.console import console
 
     if method not in ("auto", *METHODS):
         raise UserError(f"Unknown method '{method}'. {suggest(method, ('auto', *METHODS))}")
     check_bundle_name(out)
-    target = out or model or Path("model.skyspot")
-    if not (out or model) and target.exists():
+    own_file = None if str(model) in NAMED_BUNDLES else model
+    target = out or own_file or Path("model.skyspot")
+    if not (out or own_file) and target.exists():
         raise UserError(
             f"{target} exists. Name it with --model to calibrate it, or choose another --out."
         )

@@ -17,6 +17,10 @@ from edge.manifest import FORMAT, Manifest, Precision
 from edge.unpacking import TooLarge, open_zip, read_member
 
 SHIPPED_BUNDLE = Path(__file__).parent / "models" / "flight.skyspot"
+NAMED_BUNDLES = {
+    "shipped": SHIPPED_BUNDLE,
+    "mobilenetv4": SHIPPED_BUNDLE.with_stem("mobilenetv4"),
+}
 MANIFEST, FLOAT_GRAPH, INT8_GRAPH = "manifest.json", "float.onnx", "int8.onnx"
 MAX_MANIFEST = 4 << 20
 MAX_SIDE, MAX_LEVELS, MAX_STRIDE = 8192, 16, 1024
@@ -88,8 +92,9 @@ def check_bundle_name(path: Path | None) -> None:
 
 
 def load_bundle(path: Path | str | None = None) -> Bundle:
-    """Read and verify a bundle; without a path, the shipped one."""
-    path = SHIPPED_BUNDLE if path is None else Path(path).expanduser()
+    """Read and verify a bundle, by its path or one of NAMED_BUNDLES; by default the shipped one."""
+    name = "shipped" if path is None else str(path)
+    path = NAMED_BUNDLES.get(name) or Path(name).expanduser()
     if path.suffix == ".safetensors" or (path / "best.safetensors").exists():
         raise UserError(
             f"{path} is a checkpoint. Make a bundle of it with `skyspot export {path}`."

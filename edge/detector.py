@@ -52,10 +52,7 @@ class Detector:
             if isinstance(model, Sequence) and not isinstance(model, str)
             else [model]
         )
-        bundles = [
-            each if isinstance(each, Bundle) else load_bundle(None if each == "shipped" else each)
-            for each in models
-        ]
+        bundles = [each if isinstance(each, Bundle) else load_bundle(each) for each in models]
         views = parse_views(tta)
         self.views = list(views.values())
         self.bundle, self.labels = bundles[0], _joint_labels(bundles)

@@ -94,7 +94,7 @@ def build(
     shapes = [parse_shape(each) for each in frame or ()] or [frame_shape(settings.camera)]
     named = [model] if model else wanted.model
     models = named if isinstance(named, tuple | list) else [named]
-    bundles = [load_bundle(None if each == "shipped" else each) for each in models or [None]]
+    bundles = [load_bundle(each) for each in models or [None]]
     if precision is None and wanted.backend == "openvino":
         console.print("Nothing to build: the profile runs on the CPU, which needs no engine.")
         return

@@ -17,8 +17,12 @@ from trainer.models.build import Network, build_network
 from trainer.models.spec import ModelSpec
 
 FORMAT = 1
-SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "flight.safetensors"
-LEAN_WEIGHTS = SHIPPED_WEIGHTS.with_name("lean.safetensors")
+SHIPPED_BACKBONE = "lean"
+WEIGHTS_BY_BACKBONE = {
+    name: Path(__file__).parent / "weights" / f"{name}.safetensors"
+    for name in (SHIPPED_BACKBONE, "mobilenetv4")
+}
+SHIPPED_WEIGHTS = WEIGHTS_BY_BACKBONE[SHIPPED_BACKBONE]
 
 
 class RunState(BaseModel):

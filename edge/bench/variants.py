@@ -36,7 +36,7 @@ class Variant(NamedTuple):
 
 
 def _resized(model: str | None, size: int) -> Bundle:
-    bundle = load_bundle(None if model == "shipped" else model)
+    bundle = load_bundle(model)
     if bundle.manifest.input.fixed:
         raise UserError(f"{model} takes one size only. Import it again at another, or drop --size.")
     return bundle.changed(input=bundle.manifest.input.model_copy(update={"long_side": size}))

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-Model = Annotated[Path | None, Option(help="A .skyspot bundle. Default: the shipped model.")]
+MODEL_HELP = "A .skyspot bundle, 'shipped' (the default) or the slower 'mobilenetv4'."
+Model = Annotated[Path | None, Option(help=MODEL_HELP)]
 PrecisionOption = Annotated[
     str | None, Option(help="fp32, fp16, bf16 or int8. Default: int8, if it passed the gate.")
 ]
@@ -22,9 +23,7 @@ NoBrowser = Annotated[bool, Option("--no-browser", help="Do not open the map in 
 VOTING = "Voting"
 Models = Annotated[
     list[str] | None,
-    Option(
-        "--model", help="A .skyspot bundle, or 'shipped' (the default). Repeat for an ensemble."
-    ),
+    Option("--model", help=f"{MODEL_HELP} Repeat for an ensemble."),
 ]
 Tta = Annotated[
     str | None,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from edge.bundle import load_bundle
+from edge.bundle import NAMED_BUNDLES, load_bundle
 from edge.errors import UserError
 from edge.profile import DetectorSettings
 from edge.recording.header import FlightHeader
@@ -26,9 +26,9 @@ def settings_for(
 
 
 def _find(wanted: str, names: tuple[str, ...]) -> str:
-    for name in (*names, "shipped"):
+    for name in (*names, *NAMED_BUNDLES):
         with suppress(UserError):
-            if load_bundle(None if name == "shipped" else name).file_hash() == wanted:
+            if load_bundle(name).file_hash() == wanted:
                 return name
     known = ", ".join(Path(each).name for each in names)
     raise UserError(

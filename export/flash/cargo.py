@@ -78,7 +78,7 @@ def pack(bundle: Path | None, profile: str | None, drone: Message, scratch: Path
 def _pack_models(cargo: Cargo, models: list[Path | str]) -> str | list[str]:
     cargo.files = {name: each for name, each in cargo.files.items() if not name.startswith("model")}
     names = [MODEL, *(f"model-{number}.skyspot" for number in range(2, len(models) + 1))]
-    paths = [load_bundle(None if each == "shipped" else each).path for each in models]
+    paths = [load_bundle(each).path for each in models]
     for name, path in zip(names, filter(None, paths), strict=True):
         cargo.add(name, path)
     cargo.record["model"] = ", ".join(cargo.sources[name].name for name in names)

@@ -25,7 +25,9 @@ def write_wheel(folder: Path) -> Path:
         f"{name}/{path.relative_to(root).as_posix()}": path.read_bytes()
         for name, root in roots.items()
         for path in root.rglob("*")
-        if path.is_file() and not any(_is_litter(each) for each in path.relative_to(root).parts)
+        if path.is_file()
+        and not path.is_symlink()
+        and not any(_is_litter(each) for each in path.relative_to(root).parts)
     }
     # An editable install's own METADATA may lack the requirements, which egg-info keeps apart.
     fields = {"Metadata-Version": "2.1", "Name": own.name, "Version": own.version}.items()

@@ -13,7 +13,7 @@ from calib.selection import Canvases
 from calib.sources import open_sources
 from calib.statistics import channel_peaks
 from edge import Detector
-from edge.bundle import load_bundle
+from edge.bundle import NAMED_BUNDLES, load_bundle
 from edge.errors import UserError
 from tests.support.data import view_of_traffic, write_video
 from trainer.data.visdrone import LABELS
@@ -102,6 +102,13 @@ def test_the_gate_leaves_the_layer_that_does_the_harm_in_float(
     options = "--out", tmp_path / "new.skyspot", "--method", "mse", "--max-loss", 2, "--json"
     gate = json.loads(cli("calibrate", rendered_dataset, "--model", small_model, *options).out)
     assert gate["float_layers"][0] == victim.name
+
+
+@pytest.mark.parametrize("name", NAMED_BUNDLES)
+def test_calibrating_a_shipped_model_keeps_a_users_bundle(cli, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.skyspot").write_bytes(b"mine")
+    assert "model.skyspot exists" in cli("calibrate", tmp_path, "--model", name, status=2).err
 
 
 def test_a_graph_that_failed_the_gate_is_never_chosen(small_bundle):

@@ -1,11 +1,13 @@
 """Replaying a flight, and turning it into a dataset."""
 
 import json
+import shutil
 
 import cv2
 import numpy as np
 import pytest
 
+from edge.bundle import load_bundle
 from edge.detector import Detector
 from edge.manifest import InputConvention
 from edge.recording import topics
@@ -113,6 +115,14 @@ def test_another_model_gives_its_own_boxes(cli, small_bundle, lossless, tmp_path
     assert len(logged) == FRAMES
     assert replayed(cli, again)["identical"]
     assert replayed(cli, again, "--detect")["identical"]
+
+
+def test_a_flight_of_the_model_that_0_2_0_shipped_is_detected_again(cli, tmp_path):
+    bundle = load_bundle("mobilenetv4")
+    assert bundle.file_hash().startswith("070f10e638dc1f48")
+    log = fly(shutil.copy(bundle.path, tmp_path), tmp_path / "flights", "png")
+    (tmp_path / bundle.path.name).unlink()
+    assert replayed(cli, log, "--detect")["identical"]
 
 
 def test_thinned_jpeg_frames_still_track(cli, small_model, tmp_path):

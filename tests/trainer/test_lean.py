@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from edge.bundle import load_bundle
-from trainer.checkpoint import LEAN_WEIGHTS, SHIPPED_WEIGHTS, load_checkpoint
+from trainer.checkpoint import SHIPPED_WEIGHTS, WEIGHTS_BY_BACKBONE, load_checkpoint
 from trainer.training.start import first_network
 
 QUICK = "--size", 416, "--crop", 96, "--batch", 4, "--device", "cpu", "--validations", 1
@@ -52,11 +52,28 @@ def test_a_lean_backbone_learns_the_features_of_imagenets(
     assert int(learnt[1]) > 30
 
 
-def test_the_lean_backbone_starts_from_its_own_shipped_weights():
-    stored = load_checkpoint(LEAN_WEIGHTS)
-    start = first_network(None, 0, labels=stored.header.spec.labels, backbone="lean")
-    assert (start.is_trained, start.original) == (True, None)
+@pytest.mark.parametrize(
+    ("asked", "given"), [(None, "lean"), ("lean", "lean"), ("mobilenetv4", "mobilenetv4")]
+)
+def test_each_flight_backbone_starts_from_its_own_shipped_weights(asked, given):
+    stored = load_checkpoint(WEIGHTS_BY_BACKBONE[given])
+    start = first_network(None, 0, labels=stored.header.spec.labels, backbone=asked)
+    assert (start.spec.backbone, start.is_trained, start.original) == (given, True, None)
     assert all(torch.equal(v, stored.weights[k]) for k, v in start.network.state_dict().items())
+
+
+def test_a_run_paused_under_another_default_keeps_its_backbone(cli, rendered_dataset, tmp_path):
+    command = "train", rendered_dataset, *QUICK, "--steps=3", "--out", tmp_path
+    assert "Paused" in cli(*command, "--backbone=mobilenetv4", "--pause-after=1e-9").err
+    assert "Continuing" in cli(*command).err
+    header = load_checkpoint(tmp_path / "last.safetensors").header
+    assert (header.spec.backbone, header.run.step) == ("mobilenetv4", 3)
+
+
+@pytest.mark.parametrize(("name", "backbone"), [("shipped", "lean"), ("mobilenetv4",) * 2])
+def test_each_shipped_bundle_comes_from_its_shipped_weights(name, backbone):
+    header = load_checkpoint(WEIGHTS_BY_BACKBONE[backbone]).header
+    assert load_bundle(name).manifest.accuracy == header.accuracy
 
 
 def test_export_at_another_size_claims_no_accuracy(cli, tmp_path):

@@ -172,7 +172,8 @@ def test_a_larger_teacher_speaks_for_unlabelled_frames(cli, rendered_dataset, tm
 def test_fine_tuning_keeps_the_heads_of_known_classes():
     shipped = load_checkpoint(SHIPPED_WEIGHTS)
     pixels = normalise(torch.from_numpy(view_of_traffic(size=(128, 96))[0])[None])
-    network = transfer(shipped, ModelSpec(labels=("Boat", "Car", "Human"))).eval()
+    spec = shipped.header.spec.model_copy(update={"labels": ("Boat", "Car", "Human")})
+    network = transfer(shipped, spec).eval()
     for new, old in zip(network(pixels), shipped.network()(pixels), strict=True):
         torch.testing.assert_close(new.logits[..., 1:], old.logits[..., [3, 0]], atol=1e-4, rtol=0)
         assert new.logits[..., 0].max() < 0

@@ -44,7 +44,7 @@ def train(
     ] = None,
     backbone: Annotated[
         str | None,
-        Option(help="mobilenetv4, lean, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
+        Option(help="lean, mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
     ] = None,
     size: Annotated[
         int | None, Option(help="A frame's long side at the input (1280).", rich_help_panel=MODEL)
@@ -117,6 +117,7 @@ def train(
     from trainer.training.hardware import choose_hardware, process_group
     from trainer.training.recipe import Recipe
     from trainer.training.start import (
+        backbone_of_run,
         first_network,
         load_teacher,
         training_data,
@@ -149,6 +150,8 @@ def train(
     hardware = choose_hardware(device)
     console.quiet = hardware.rank > 0
     data, train_split, val_split = training_data(dataset, val_clip or ())
+    if not backbone and start in (None, "shipped") and architecture != "fpn":
+        backbone = backbone_of_run(out)
     network, spec, terms, is_trained, original = first_network(
         start,
         seed,

@@ -10,7 +10,7 @@ import torch
 from edge.errors import UserError
 from edge.images import list_images
 from edge.validation import from_options
-from trainer.checkpoint import LEAN_WEIGHTS, SHIPPED_WEIGHTS, Checkpoint, load_checkpoint
+from trainer.checkpoint import SHIPPED_WEIGHTS, WEIGHTS_BY_BACKBONE, Checkpoint, load_checkpoint
 from trainer.data.audit import warn_of_problems, without_broken_images
 from trainer.data.collect import Collector
 from trainer.data.dataset import Dataset, Sample
@@ -20,8 +20,6 @@ from trainer.models.backbones import Trunk
 from trainer.models.build import Network, build_network, plain_network
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
-
-SHIPPED = {"mobilenetv4": SHIPPED_WEIGHTS, "lean": LEAN_WEIGHTS}
 
 
 def training_data(
@@ -51,16 +49,15 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
     if wanted.get("architecture") == "fpn":
         wanted["backbone"] = wanted.get("backbone") or "resnet18"
     spec = from_options(ModelSpec, **wanted)
-    is_shipped_kind = spec.architecture == "flight" and spec.backbone in SHIPPED
+    is_shipped_kind = spec.architecture == "flight" and spec.backbone in WEIGHTS_BY_BACKBONE
     start = start or ("shipped" if is_shipped_kind else "imagenet")
     if start in ("imagenet", "random"):
         network = build_network(spec, pretrained=start == "imagenet")
         slimmed = start == "imagenet" and spec.backbone == "lean"
         return Start(network, spec, (), False, Trunk("mobilenetv4", True) if slimmed else None)
 
-    source = load_checkpoint(
-        SHIPPED.get(spec.backbone, SHIPPED_WEIGHTS) if start == "shipped" else Path(start)
-    )
+    shipped = WEIGHTS_BY_BACKBONE.get(wanted.get("backbone") or "", SHIPPED_WEIGHTS)
+    source = load_checkpoint(shipped if start == "shipped" else Path(start))
     stored = source.header.spec
     slimmed = (stored.backbone, wanted.get("backbone")) == ("mobilenetv4", "lean")
     if slimmed:
@@ -80,6 +77,13 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
     )
     original = plain_network(source.network()).trunk if slimmed else None
     return Start(transfer(source, spec), spec, source.header.terms, True, original)
+
+
+def backbone_of_run(folder: Path) -> str | None:
+    """Of a run that began from shipped weights, so that it outlasts a change of the default."""
+    last = folder / "last.safetensors"
+    backbone = load_checkpoint(last).header.spec.backbone if last.exists() else None
+    return backbone if backbone in WEIGHTS_BY_BACKBONE else None
 
 
 def load_teacher(path: Path, student: ModelSpec) -> Checkpoint:
