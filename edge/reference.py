@@ -24,7 +24,7 @@ PLAIN_LOGITS = 6.0
 
 
 class Tolerance(NamedTuple):
-    """Limits on the mean absolute error. The worst single error may be ten times as large."""
+    """Limits on the mean absolute error. The worst error may be ten times as large."""
 
     logits: float
     offsets: float
@@ -80,6 +80,13 @@ def record_reference(bundle: Bundle, backend: Backend) -> Bundle:
     return bundle.changed({_file_name(backend.precision): stream.getvalue()})
 
 
+def _worst(error: Array, precision: Precision) -> float:
+    """Right INT8 engines can differ widely in a lone value, so there a cell or a column counts."""
+    if precision != "int8":
+        return float(error.max())
+    return float(max(error.mean(axis=0).max(), error.mean(axis=1).max()))
+
+
 def check_reference(bundle: Bundle, backend: Backend, shape: Shape) -> None:
     """Raise, naming the difference, unless `backend` gives the bundle's outputs at `shape`."""
     stored = np.load(io.BytesIO(bundle.files[_file_name(backend.precision)]))
@@ -97,9 +104,10 @@ def check_reference(bundle: Bundle, backend: Backend, shape: Shape) -> None:
             error = np.abs(getattr(got, name)[ours] - expected)
             if name == "logits":
                 error /= np.maximum(np.abs(expected) / PLAIN_LOGITS, 1)
-            if not (error.mean() <= limit and error.max() <= 10 * limit):  # so NaN fails too
+            worst = _worst(error, backend.precision)
+            if not (error.mean() <= limit and worst <= 10 * limit):  # so NaN fails too
                 faults.append(
-                    f"its {name} are off by {error.mean():.3f} on average and {error.max():.3f} at "
+                    f"its {name} are off by {error.mean():.3f} on average and {worst:.3f} at "
                     f"worst (limits {limit} and {10 * limit:g})"
                 )
     if faults:

@@ -175,6 +175,8 @@ def test_a_bad_engine_is_never_loaded_and_build_replaces_it(cli, install, small_
     ("spoil", "cause"),
     [
         (lambda outputs: outputs["logits"].__isub__(1), "logits are off"),
+        (lambda outputs: outputs["logits"][0, 0].__iadd__(20), "logits are off"),  # one cell
+        (lambda outputs: outputs["logits"][..., 2].__iadd__(8), "logits are off"),  # one class
         (lambda outputs: outputs["offsets"].__imul__(0.3), "offsets are off"),
         (lambda outputs: outputs["offsets"].fill(np.nan), "offsets are off"),
         (lambda outputs: outputs["logits"].fill(np.nan), "best cells"),
