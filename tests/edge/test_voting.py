@@ -178,11 +178,16 @@ def test_a_box_cut_by_a_tile_gives_way_to_a_whole_one():
     "views", ["flip", "light", "colour", "tiles", "rotation90,rotation10,translation"]
 )
 def test_views_agree_on_rendered_objects(small_model, views):
-    frame, truth = view_of_traffic(2, (832, 480), 24)
-    found = Detector(small_model, tta=views, vote="consensus", min_score=0.2)(frame)
-    assert (match(found, truth.xyxy, None, np.array([0.5])) >= 0).sum() >= 0.7 * len(truth) > 0
-    assert not len(overlapping_pairs(found.xyxy, 0.7, found.class_ids)[0])
-    assert max(each.bit_count() for each in found.voters.tolist()) > 1
+    detector = Detector(small_model, tta=views, vote="consensus", min_score=0.2)
+    hits, votes = [], []
+    for index in range(8):
+        frame, truth = view_of_traffic(index, (832, 480), 24)
+        found = detector(frame)
+        hits += list(match(truth, found.xyxy, None, np.array([0.5]))[0] >= 0)
+        votes += [each.bit_count() for each in found.voters.tolist()]
+        assert not len(overlapping_pairs(found.xyxy, 0.7, found.class_ids)[0])
+    assert sum(hits) >= 0.7 * len(hits) > 7
+    assert max(votes) > 1
 
 
 def test_two_levels_each_have_their_rule_and_write_voc(cli, small_bundle, small_model, tmp_path):
