@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from edge.commands.options import AsJson, BackendOption, MinScore
+from edge.commands.options import MODEL_HELP, AsJson, BackendOption, MinScore
 from edge.errors import UserError
 
 if TYPE_CHECKING:
@@ -31,9 +31,7 @@ def bench(
     ] = None,
     backend: BackendOption = None,
     min_score: MinScore = None,
-    model: Annotated[
-        list[str] | None, Option(help="A bundle, or 'shipped'.", rich_help_panel=COMPARE)
-    ] = None,
+    model: Annotated[list[str] | None, Option(help=MODEL_HELP, rich_help_panel=COMPARE)] = None,
     precision: Annotated[
         list[str] | None, Option(help="fp32, fp16, bf16 or int8.", rich_help_panel=COMPARE)
     ] = None,

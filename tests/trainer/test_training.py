@@ -20,6 +20,7 @@ from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
 from trainer.training import loop
 from trainer.training.hardware import choose_hardware
+from trainer.training.loss import _softplus
 from trainer.training.mining import false_alarms
 from trainer.training.recipe import Recipe
 from trainer.training.step import Learner
@@ -195,6 +196,13 @@ def test_the_cpu_shortcut_gives_the_same_numbers():
     before = network(pixels)[0].logits
     avoid_slow_cpu_gradients(network)
     torch.testing.assert_close(network(pixels)[0].logits, before, atol=1e-4, rtol=0)
+
+
+def test_the_quick_softplus_gives_torchs_values_and_gradients():
+    logits = torch.linspace(-120, 120, 961, requires_grad=True)
+    values = _softplus(logits)
+    torch.testing.assert_close(values, torch.nn.functional.softplus(logits))
+    torch.testing.assert_close(torch.autograd.grad(values.sum(), logits)[0], logits.sigmoid())
 
 
 def test_mining_finds_objects_only_where_no_label_is(rendered_dataset):

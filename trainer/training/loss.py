@@ -48,7 +48,7 @@ def detection_loss(
 
 
 def _softplus(logits: Tensor) -> Tensor:
-    """Several times faster on a CPU than torch's own, whose log1p is slow."""
+    """On a CPU, it takes half the time of torch's own."""
     capped = logits.clamp(max=LINEAR_FROM)
     return (capped.exp() + 1).log() + (logits - capped)
 
