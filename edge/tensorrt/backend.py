@@ -21,6 +21,7 @@ from edge.tensorrt.session import Session, Slot
 
 class TensorRTBackend:
     name = "tensorrt"
+    precision: Precision
 
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
         if precision == "bf16":
