@@ -44,7 +44,7 @@ FAMILIES = [
     ("yolo26n", False),
 ]
 SHAPE = (416, 640)
-BOXES = 120
+TIMED_BOXES = 120
 
 
 def export(name: str, nms: bool | None, frame: np.ndarray) -> Path:
@@ -95,8 +95,14 @@ def peers(path: Path) -> dict[str, Any]:
     return models
 
 
-def their_boxes(model: Any, frame: np.ndarray, threshold: float) -> Detections:
-    table = model.predict(frame, imgsz=SHAPE, conf=threshold, verbose=False)[0].boxes.data.numpy()
+def their_result(model: Any, frame: np.ndarray, threshold: float) -> Any:
+    return model.predict(frame, imgsz=SHAPE, conf=threshold, verbose=False)[0]
+
+
+def as_detections(result: Any) -> Detections:
+    if isinstance(result, Detections):
+        return result
+    table = result.boxes.data.numpy()
     table = table[(table[:, 2:4] > table[:, :2]).all(axis=1)]
     return Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
 
@@ -105,16 +111,13 @@ def matching(wanted: Detections, found: Detections) -> int:
     return int((match(wanted, found.xyxy, found.class_ids, np.array([0.97])) >= 0).sum())
 
 
-def compare(path: Path, frame: np.ndarray) -> bool:
-    """Print each side's time and agreement with their onnxruntime. True if ours agrees in FP32."""
-    models = peers(path)
-    threshold = float(their_boxes(models["onnxruntime"], frame, 0.3).scores[:BOXES].min()) - 1e-6
-    wanted = their_boxes(models["onnxruntime"], frame, threshold)
-    foreign = read_yolo(path, None, None)
-    bundle = wrap(foreign, class_map(foreign.labels, None))
-    nvidia_builds(bundle, frame)
+def print_times(
+    models: dict[str, Any], bundle: Bundle, frame: np.ndarray, wanted: Detections
+) -> None:
+    """Each side's time, at the threshold that leaves `wanted`, and how many of those it gives."""
+    threshold = float(wanted.scores.min()) - 1e-6
     jobs = {
-        f"theirs on {name}": lambda _, model=model: their_boxes(model, frame, threshold)
+        f"theirs on {name}": lambda _, model=model: their_result(model, frame, threshold)
         for name, model in models.items()
     }
     for precision in "fp32", "bf16":
@@ -122,9 +125,21 @@ def compare(path: Path, frame: np.ndarray) -> bool:
             ours = Detector(bundle, backend="openvino", precision=precision, min_score=threshold)
             jobs[f"ours in {precision}"] = lambda _, ours=ours: ours(frame)
     for name, times in alternate(jobs, 4, 5).items():
-        same = matching(wanted, jobs[name](0))
+        same = matching(wanted, as_detections(jobs[name](0)))
         print(f"  {name:28}{np.median(times):6.1f} ms, {same} of {len(wanted)} boxes match")
-    return len(wanted) >= 100 and matching(wanted, jobs["ours in fp32"](0)) >= 0.98 * len(wanted)
+
+
+def compare(path: Path, frame: np.ndarray) -> bool:
+    """True if ours, in FP32, gives the boxes of their onnxruntime."""
+    models, foreign = peers(path), read_yolo(path, None, None)
+    bundle = wrap(foreign, class_map(foreign.labels, None))
+    nvidia_builds(bundle, frame)
+    theirs = as_detections(their_result(models["onnxruntime"], frame, 0.3))
+    ours = Detector(bundle, backend="openvino", min_score=float(theirs.scores.min()) - 1e-4)(frame)
+    same = matching(theirs, ours)
+    print(f"  {same} of all their {len(theirs)} boxes match")
+    print_times(models, bundle, frame, theirs[:TIMED_BOXES])
+    return len(theirs) >= 100 and same >= 0.98 * len(theirs)
 
 
 def main(image: Path) -> None:
