@@ -7,7 +7,7 @@ import torch
 
 from trainer.data.dataset import Sample
 from trainer.models.build import normalise
-from trainer.training.augment import paint_crops, random_colour_maps, recolour
+from trainer.training.augment import paint_crops, random_colour_maps, recolour, restyle
 from trainer.training.crops import MASK_CELL, CropPlanner, Source
 from trainer.training.image_store import ImageStore
 from trainer.training.recipe import Recipe
@@ -62,6 +62,25 @@ def test_recolouring_is_the_matrix_then_the_runtimes_normalisation():
     expected = np.clip(np.einsum("bij,byxj->byxi", matrices, batch) + offsets[:, None], 0, 255)
     ours = recolour(torch.from_numpy(batch), matrices, offsets, torch.float32)
     torch.testing.assert_close(ours, normalise(torch.from_numpy(expected)), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_restyling_changes_tones_and_moves_no_edge(seed):
+    picture = np.full((1, 32, 32, 3), 60, np.uint8)
+    picture[:, 10:20, 6:16] = 160
+    before = normalise(torch.from_numpy(picture))[0]
+    restyle(after := before.clone(), np.random.default_rng(seed))
+    assert after[0, 0, 0] != before[0, 0, 0]
+    bright = after[0] > (after[0, 0, 0] + after[0, 15, 11]) / 2
+    rows, columns = bright.nonzero().T.tolist()
+    assert (min(rows), max(rows), min(columns), max(columns)) == (10, 19, 6, 15)
+
+
+def test_only_the_chosen_crops_take_any_hue():
+    chosen = np.arange(400) % 2 > 0
+    reds = random_colour_maps(np.random.default_rng(0), 400, chosen)[0] @ [0, 0, 200]
+    assert (reds[~chosen].argmax(axis=1) == 2).all()
+    assert np.bincount(reds[chosen].argmax(axis=1)).min() > 40
 
 
 def test_the_image_cache_keeps_to_its_budget(tmp_path):

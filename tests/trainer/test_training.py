@@ -20,7 +20,7 @@ from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
 from trainer.training import loop
 from trainer.training.hardware import choose_hardware
-from trainer.training.loss import _softplus
+from trainer.training.loss import _Softplus
 from trainer.training.mining import false_alarms
 from trainer.training.recipe import Recipe
 from trainer.training.step import Learner
@@ -75,7 +75,8 @@ def test_seeded_runs_repeat_and_a_killed_run_resumes_exactly(
     cli, rendered_dataset, tmp_path, monkeypatch
 ):
     def train(name, *more):
-        return cli("train", rendered_dataset, *QUICK, "--steps", 6, "--out", tmp_path / name, *more)
+        recipe = *QUICK, "--steps", 6, "--dropout", 0.1, "--restyled-share", 0.5
+        return cli("train", rendered_dataset, *recipe, "--out", tmp_path / name, *more)
 
     train("whole")
     train("other", "--seed", 1)
@@ -198,9 +199,18 @@ def test_the_cpu_shortcut_gives_the_same_numbers():
     torch.testing.assert_close(network(pixels)[0].logits, before, atol=1e-4, rtol=0)
 
 
+def test_dropout_acts_in_training_and_leaves_the_averaged_network_whole():
+    shipped, pixels = load_checkpoint(SHIPPED_WEIGHTS), torch.randn(2, 3, 64, 64)
+    network, hardware = shipped.network(), choose_hardware("cpu")
+    learner = Learner(network, shipped.header.spec, Recipe(dropout=0.2), hardware)
+    whole = shipped.network().eval()(pixels)[0].logits
+    assert torch.equal(learner.average.network(pixels)[0].logits, whole)
+    assert not torch.equal(network(pixels)[0].logits, network(pixels)[0].logits)
+
+
 def test_the_quick_softplus_gives_torchs_values_and_gradients():
     logits = torch.linspace(-120, 120, 961, requires_grad=True)
-    values = _softplus(logits)
+    values = _Softplus.apply(logits)
     torch.testing.assert_close(values, torch.nn.functional.softplus(logits))
     torch.testing.assert_close(torch.autograd.grad(values.sum(), logits)[0], logits.sigmoid())
 

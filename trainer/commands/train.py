@@ -67,6 +67,18 @@ def train(
     close_ups: Annotated[
         float | None, Option(help="Share of crops at up to twice that.", rich_help_panel=RECIPE)
     ] = None,
+    rare_classes: Annotated[
+        float | None,
+        Option(help="0 follows the label counts; 1 evens out the classes.", rich_help_panel=RECIPE),
+    ] = None,
+    restyled_share: Annotated[
+        float | None,
+        Option(help="Share of crops in any hue, tone and sharpness.", rich_help_panel=RECIPE),
+    ] = None,
+    dropout: Annotated[
+        float | None,
+        Option(help="Share of the deep channels that each crop loses.", rich_help_panel=RECIPE),
+    ] = None,
     optimiser: Annotated[str | None, Option(help="muon or adamw.", rich_help_panel=RECIPE)] = None,
     learning_rate: Annotated[
         float | None, Option(help="The peak rate.", rich_help_panel=RECIPE)
@@ -139,6 +151,9 @@ def train(
         delta2=delta2,
         zoom=zoom,
         close_ups=close_ups,
+        rare_classes=rare_classes,
+        restyled_share=restyled_share,
+        dropout=dropout,
         pasted_share=pasted_share,
         rendered_share=rendered_share,
         hard_negatives=hard_negatives,

@@ -11,3 +11,7 @@ def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> n
 
 def linear_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
     return conv_block(inputs, outputs, kernel)[:2]
+
+
+def is_conv_block(module: nn.Module) -> bool:
+    return [type(each) for each in module.children()] == [nn.Conv2d, nn.BatchNorm2d, nn.ReLU]

@@ -12,6 +12,7 @@ from edge.inference.fit import PIXEL_CENTRE, PIXEL_SCALE
 from trainer.training.crops import Crop, Overlay
 
 LUMA = np.array([0.114, 0.587, 0.299])
+USUAL_HUE_TURN = 0.35  # radians
 CROSS_WITH_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)
 
 
@@ -52,13 +53,16 @@ def _lay_over(canvas: Tensor, overlay: Overlay) -> None:
     region.copy_((region * factor + term).round_())
 
 
-def random_colour_maps(random: np.random.Generator, count: int) -> tuple[Array, Array]:
+def random_colour_maps(
+    random: np.random.Generator, count: int, any_hue: Array | bool = False
+) -> tuple[Array, Array]:
     """For each crop a 3×3 matrix and an offset: hue, saturation, white balance, gain and haze."""
 
     def draw(low: float, high: float, width: int = 1) -> Array:
         return random.uniform(low, high, (count, width, 1))
 
-    angle, grey = draw(-0.35, 0.35), np.full((3, 3), 1 / 3)
+    angle = draw(-1, 1) * np.where(any_hue, np.pi, USUAL_HUE_TURN).reshape(-1, 1, 1)
+    grey = np.full((3, 3), 1 / 3)
     hue = grey + np.cos(angle) * (np.eye(3) - grey) + np.sin(angle) * CROSS_WITH_GREY
     saturation = draw(0.4, 1.6)
     gain = np.exp(draw(-0.45, 0.35) + draw(-0.06, 0.06, 3))
@@ -77,3 +81,13 @@ def recolour(batch: Tensor, matrices: Array, offsets: Array, dtype: torch.dtype)
     pixels = torch.baddbmm(bias, batch.view(count, -1, 48).to(dtype), weights)
     pixels.clamp_(-PIXEL_CENTRE * PIXEL_SCALE, (255 - PIXEL_CENTRE) * PIXEL_SCALE)
     return pixels.view(count, height, width, 3).permute(0, 3, 1, 2)
+
+
+def restyle(crop: Tensor, random: np.random.Generator) -> None:
+    """Bend the tones of one crop of the network's input, and blur or sharpen it, in place."""
+    pixels, reach = crop.permute(1, 2, 0), PIXEL_CENTRE * PIXEL_SCALE
+    softness, bend = random.uniform(-0.3, 0.33), random.uniform(-0.25, 0.25)
+    for lines in pixels, pixels.transpose(0, 1):
+        lines[1:-1].lerp_((lines[:-2] + lines[2:]).mul_(0.5), 2 * softness)
+    # Black and white stay where they are.
+    pixels.addcmul_(pixels, pixels, value=-bend / reach).add_(bend * reach).clamp_(-reach, reach)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from edge.arrays import Array
-from trainer.training.augment import paint_crops, random_colour_maps, recolour
+from trainer.training.augment import paint_crops, random_colour_maps, recolour, restyle
 from trainer.training.crops import CropPlanner, Source
 from trainer.training.hardware import Hardware
 from trainer.training.image_store import shared_store
@@ -57,13 +57,18 @@ class BatchMaker:
                 for crop in crops
             ]
         images = list(self._decoders.map(self._store.__getitem__, [crop.image for crop in crops]))
-        pixels = paint_crops(crops, images, recipe.crop)
+        # Crops come in no order, so the first few are as good as any.
+        restyled = np.arange(len(crops)) < random.binomial(len(crops), recipe.restyled_share)
+        colours = random_colour_maps(random, len(crops), restyled)
+        pixels = recolour(paint_crops(crops, images, recipe.crop), *colours, hardware.dtype)
+        for index in np.flatnonzero(restyled):
+            restyle(pixels[index], random)
 
         def on_device(array: Array) -> Tensor:
             return torch.from_numpy(array).to(hardware.device)
 
         return Batch(
-            recolour(pixels, *random_colour_maps(random, len(crops)), hardware.dtype),
+            pixels,
             on_device(np.concatenate([crop.boxes for crop in crops])),
             on_device(np.concatenate([crop.class_ids for crop in crops])).long(),
             on_device(np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops])),

@@ -14,7 +14,6 @@ from trainer.data.dataset import Sample
 from trainer.training.recipe import Recipe
 
 AROUND_OBJECT_SHARE = 0.75
-RARE_CLASS_POWER = 0.6  # 0 follows the label counts; 1 shows every class equally often
 MAX_STRETCH = 1.15
 CLOSE_UP = (
     2.0  # beyond the usual zoom: aerial datasets have few of the large objects of a low flight
@@ -66,7 +65,7 @@ class CropPlanner:
         self._first_box = np.cumsum(counts) - counts
         class_ids = np.concatenate([sample.class_ids for sample in samples])
         # Without the second factor a few crowded images would fill most batches.
-        weights = np.bincount(class_ids)[class_ids] ** -RARE_CLASS_POWER
+        weights = np.bincount(class_ids)[class_ids] ** -recipe.rare_classes
         self._cumulative = np.cumsum(weights * np.repeat(counts, counts) ** -0.3)
 
     def _aim(self, random: np.random.Generator) -> tuple[int, Array]:

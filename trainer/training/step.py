@@ -9,6 +9,7 @@ from trainer.models.backbones import avoid_slow_cpu_gradients
 from trainer.models.head import Prediction, join_levels
 from trainer.models.spec import ModelSpec
 from trainer.training.batches import Batch
+from trainer.training.dropout import ChannelDropout
 from trainer.training.geometry import Cells
 from trainer.training.hardware import Hardware
 from trainer.training.loss import detection_loss, distillation_loss
@@ -32,6 +33,7 @@ class Learner:
         self.average = Average(network)
         if hardware.device.type == "cpu":
             avoid_slow_cpu_gradients(network)
+        self._dropout = ChannelDropout(network, recipe.dropout) if recipe.dropout else None
         self._optimiser = Optimiser(network, recipe, hardware.scaler())
         self._forward = DistributedDataParallel(network) if hardware.ranks > 1 else network
         self._teacher = teacher and teacher.to(hardware.device).eval().requires_grad_(False)
@@ -41,6 +43,8 @@ class Learner:
         # A teacher that never met pasted people would speak against their labels.
         taught = [index for index in range(len(batch.pixels)) if index not in batch.pasted]
         teacher = self._teacher if taught else None
+        if self._dropout:
+            self._dropout.seed(step, self._hardware.rank, self._recipe.seed, 1)
         with self._hardware.autocast():
             prediction = join_levels(self._forward(batch.pixels))
             lesson = teacher and join_levels(teacher(batch.pixels[taught]))
