@@ -10,17 +10,13 @@ from edge.bundle import Bundle
 from edge.errors import UserError
 from edge.inference.decode import Outputs
 from edge.inference.fit import Fit, Shape, View
+from edge.inference.rewrites import rewrite
 from edge.laps import Laps
 from edge.manifest import Precision
 from edge.native import load_openvinos_libraries
 
 CONVERTER = "openvino.tools.ovc"
 KEPT_SHAPES = 6
-NEAREST = {
-    "mode": "nearest",
-    "coordinate_transformation_mode": "asymmetric",
-    "nearest_mode": "floor",
-}
 
 
 @cache
@@ -56,14 +52,14 @@ class CpuGraph:
             raise UserError(
                 f"OpenVINO cannot load this model ({cause}). Export it again."
             ) from None
-        _shuffle_in_place_of_doubling(model)
+        rewrite(model)
         # Left to itself, OpenVINO would run the float layers in BF16.
         options = {
             "INFERENCE_PRECISION_HINT": self._floats,
             "PERFORMANCE_HINT": "LATENCY",
             "PERF_COUNT": counted,
         }
-        return Request(core.compile_model(model, "CPU", options))
+        return Request(core.compile_model(model, "CPU", options), shape)
 
     def __call__(self, canvas: Frame) -> Outputs:
         request = self.request(canvas.shape[:2])
@@ -71,32 +67,13 @@ class CpuGraph:
         return request.run()
 
 
-def _shuffle_in_place_of_doubling(model: Any) -> None:
-    """Four copies of a map, shuffled into 2×2 blocks, are its nearest upsampling, and faster."""
-    from openvino import opset13
-
-    for node in model.get_ops():
-        if node.get_type_name() == "Interpolate" and _doubles(node):
-            copies = opset13.concat([node.input_value(0)] * 4, 1)
-            node.output(0).replace(opset13.depth_to_space(copies, "blocks_first", 2).output(0))
-
-
-def _doubles(node: Any) -> bool:
-    before, after = node.get_input_partial_shape(0), node.get_output_partial_shape(0)
-    if not (before.is_static and after.is_static and len(before) == 4):
-        return False
-    batch, channels, height, width = before.to_shape()
-    is_nearest = NEAREST.items() <= node.get_attributes().items()
-    return is_nearest and list(after.to_shape()) == [batch, channels, 2 * height, 2 * width]
-
-
 class Request:
     """One compiled shape. The canvas and the outputs are OpenVINO's own memory."""
 
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Any, shape: Shape) -> None:
         self._request = compiled.create_infer_request()
         self._ports = {min(port.names, key=len): port for port in compiled.outputs}
-        self.canvas: Frame = self._request.get_input_tensor().data[0]
+        self.canvas: Frame = self._request.get_input_tensor().data.reshape(*shape, 3)
 
     def run(self) -> Outputs:
         result = self._request.infer(share_outputs=True)

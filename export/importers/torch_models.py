@@ -67,10 +67,11 @@ def _foreign(traced: _Traced, shape: Shape, labels: Sequence[str], **facts: Any)
             "Give them all with --labels."
         )
     named = [None if each in UNUSED_LABELS else each for each in labels]
+    add = Builder(model)
     return Foreign(
-        add=Builder(model),
+        add=add,
         boxes="boxes",
-        scores="scores",
+        logits=add.transposed(add.logits("scores")),
         rows=rows,
         labels=named,
         shape=shape,

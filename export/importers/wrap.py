@@ -10,13 +10,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 from calib.graph import Graph
 from edge.bundle import Bundle
-from edge.inference.decode import BOX_UNIT
+from edge.inference.decode import BOX_UNIT, logit
 from edge.inference.fit import Placement, Shape
 from edge.manifest import Imported, InputConvention, Manifest
 from edge.tensorrt.session import INPUT
 from export.bundling import new_bundle
 
 SCORE_RANGE = (1e-7, 0.999)  # FP16 cannot tell higher scores from 1, whose logit is infinite
+LEAST_LOGIT = logit(SCORE_RANGE[0])
 
 
 class Builder:
@@ -49,19 +50,26 @@ class Builder:
         centres, halves = self.columns(centred, 0, 2), self("Mul", self.columns(centred, 2, 4), 0.5)
         return self("Concat", self("Sub", centres, halves), self("Add", centres, halves), axis=2)
 
-    def best_class_only(self, scores: str) -> str:
-        best = self("ReduceMax", scores, axes=[2], keepdims=1)
-        return self("Where", self("Less", scores, best), 0.0, scores)
+    def logits(self, scores: str) -> str:
+        scores = self("Clip", scores, *SCORE_RANGE)
+        return self("Sub", self("Log", scores), self("Log", self("Sub", 1.0, scores)))
+
+    def transposed(self, table: str) -> str:
+        return self("Transpose", table, perm=[0, 2, 1])
+
+    def best_class_only(self, logits: str) -> str:
+        best = self("ReduceMax", logits, axes=[1], keepdims=1)
+        return self("Where", self("Less", logits, best), LEAST_LOGIT, logits)
 
 
 @dataclass(frozen=True)
 class Foreign:
-    """A graph whose one input is float NCHW RGB from 0 to 1, with its boxes and scores named."""
+    """A graph whose one input is float NCHW RGB from 0 to 1, with its boxes and logits named."""
 
     family: str
     add: Builder
     boxes: str  # 1 × rows × xyxy, in input pixels
-    scores: str  # 1 × rows × classes
+    logits: str  # 1 × classes × rows, since work along a short last axis is slow
     rows: int
     labels: Sequence[str | None]  # None for background and unused ids
     shape: Shape
@@ -76,9 +84,12 @@ def wrap(foreign: Foreign, classes: dict[str, list[int]]) -> Bundle:
     add, graph = foreign.add, foreign.add.model.graph
     widest = max(map(len, classes.values()))
     table = [(members * widest)[:widest] for members in classes.values()]
-    scores = add("ReduceMax", add("Gather", foreign.scores, table, axis=2), axes=[3], keepdims=0)
-    scores = add("Clip", scores, *SCORE_RANGE)
-    add("Sub", add("Log", scores), add("Log", add("Sub", 1.0, scores)), output="logits0")
+    logits = foreign.logits
+    if widest > 1:
+        logits = add("ReduceMax", add("Gather", logits, table, axis=1), axes=[2], keepdims=0)
+    elif table != [[index] for index in range(len(foreign.labels))]:
+        logits = add("Gather", logits, np.ravel(table), axis=1)
+    add("Transpose", add("Max", logits, LEAST_LOGIT), perm=[0, 2, 1], output="logits0")
     add("Mul", foreign.boxes, 1 / BOX_UNIT, output="offsets0")
 
     body, original = (
@@ -86,7 +97,8 @@ def wrap(foreign: Foreign, classes: dict[str, list[int]]) -> Bundle:
         graph.input[0].name,
     )
     del graph.node[:]
-    planes = add("Transpose", add("Cast", INPUT, to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
+    scaled = add("Mul", add("Cast", INPUT, to=TensorProto.FLOAT), 1 / 255)
+    planes = add("Transpose", scaled, perm=[0, 3, 1, 2])
     readers = [node for node in body if original in node.input]
     weights = {each.name: each for each in graph.initializer}
     if all(
@@ -101,9 +113,8 @@ def wrap(foreign: Foreign, classes: dict[str, list[int]]) -> Bundle:
             )
     else:
         planes = add("Gather", planes, [2, 1, 0], axis=1)
-    pixels = add("Mul", planes, 1 / 255)
     for node in readers:
-        node.input[:] = [pixels if name == original else name for name in node.input]
+        node.input[:] = [planes if name == original else name for name in node.input]
     graph.node.extend(body)
 
     del graph.input[:], graph.output[:]

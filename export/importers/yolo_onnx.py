@@ -43,23 +43,24 @@ def read_yolo(path: Path, labels: Sequence[str] | None, shape: Shape | None) -> 
     if metadata.get("task", "detect") != "detect" or len(size) != 3 or not all(size):
         raise UserError(f"{path} does not give a fixed list of boxes. {AGAIN} and dynamic=False.")
     if size[1] == 4 + count:
-        rows, table = size[2], add("Transpose", output, perm=[0, 2, 1])
-        scores = add.columns(table, 4, 4 + count)
+        rows, boxes = size[2], add.transposed(add("Slice", output, [0], [4], [1]))
+        logits = _own_logits(model, output, sizes, [1, count, rows])
+        logits = logits or add.logits(add("Slice", output, [4], [4 + count], [1]))
     elif size[2] == 5 + count and not selections:  # the anchor-based heads, with objectness
-        rows, table = size[1], output
-        scores = add("Mul", add.columns(table, 5, 5 + count), add.columns(table, 4, 5))
+        rows, boxes = size[1], add.columns(output, 0, 4)
+        scores = add("Mul", add.columns(output, 5, 5 + count), add.columns(output, 4, 5))
+        logits = add.logits(add.transposed(scores))
     else:
         raise UserError(
             f"{path} gives {size}, which does not fit {count} classes. Check --labels, "
             "or export it without NMS."
         )
-    boxes = add.columns(table, 0, 4)
     return Foreign(
         family="ultralytics",
         add=add,
         # A head that feeds the graph's own selection gives corners already.
         boxes=boxes if end_to_end or selections else add.corners(boxes),
-        scores=scores if end_to_end else add.best_class_only(scores),
+        logits=logits if end_to_end else add.best_class_only(logits),
         rows=rows,
         labels=labels,
         shape=shape,
@@ -68,6 +69,17 @@ def read_yolo(path: Path, labels: Sequence[str] | None, shape: Shape | None) -> 
         threshold=0.25,
         terms=f"Imported from {path.name}: {metadata.get('license', 'see its own licence')}",
     )
+
+
+def _own_logits(
+    model: onnx.ModelProto, table: str, sizes: dict[str, list[int]], size: list[int]
+) -> str | None:
+    """What the scores were before their sigmoid, which spares both it and its inverse."""
+    makers = {name: node for node in model.graph.node for name in node.output}
+    join = makers[table]
+    scores = makers.get(join.input[-1]) if join.op_type == "Concat" else None
+    is_sigmoid = scores and scores.op_type == "Sigmoid" and sizes.get(scores.output[0]) == size
+    return scores.input[0] if scores and is_sigmoid else None
 
 
 def _load(path: Path) -> onnx.ModelProto:

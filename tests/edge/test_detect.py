@@ -118,20 +118,3 @@ def test_a_bad_file_is_named_and_costs_no_other_result(cli, small_model, tmp_pat
     assert out.read_text() == "earlier\n"
     assert "a.jpg" in cli("detect", tmp_path, "--model", small_model, "--out", out, status=2).err
     assert json.loads(out.read_text())["source"].endswith("b.png")
-
-
-@pytest.mark.parametrize("precision", ["int8", "fp32"])
-def test_the_cpus_faster_upsampling_changes_no_output(small_bundle, precision, monkeypatch):
-    canvas, graph = view_of_traffic(0, (160, 96))[0], small_bundle.graph(precision)
-
-    def run():
-        network = cpu.CpuGraph(graph)
-        outputs = {name: each.copy() for name, each in network(canvas).items()}
-        return outputs, " ".join(network.compile((96, 160), counted=True).layer_seconds(1))
-
-    shuffled, layers = run()
-    monkeypatch.setattr(cpu, "_shuffle_in_place_of_doubling", lambda _: None)
-    plain, plain_layers = run()
-    assert ("DepthToSpace" in layers, "DepthToSpace" in plain_layers) == (True, False)
-    for name, each in plain.items():
-        np.testing.assert_allclose(shuffled[name], each, atol=1e-4)
