@@ -40,7 +40,7 @@ def _bytes(items: Iterable[records.McapRecord]) -> bytes:
     builder = RecordBuilder()
     for item in items:
         item.write(builder)
-    return builder.end()
+    return bytes(builder.end())
 
 
 def _footer(summary_start: int = 0, offsets_start: int = 0) -> bytes:
@@ -96,7 +96,7 @@ class McapFile:
         for topic, time, sequence, data in messages:
             places[channel := CHANNELS[topic]].append((time, builder.count))
             records.Message(channel, time, data, time, sequence).write(builder)
-        plain, times = builder.end(), [each.nanoseconds for each in messages]
+        plain, times = bytes(builder.end()), [each.nanoseconds for each in messages]
         start, end = min(times), max(times)
         method, packed = "zstd", self._compressor.compress(plain)
         if len(plain) > MAX_RATIO * len(packed):
@@ -118,7 +118,7 @@ class McapFile:
             uncompressed_size=len(plain),
         )
         _write_at(self._index.fileno(), self.index_size, indexed := _bytes([index]))
-        self._extend(builder.end())
+        self._extend(bytes(builder.end()))
         self.index_size += len(indexed)
         self._chunks += 1
         self._start, self._end = min(self._start, start), max(self._end, end)
