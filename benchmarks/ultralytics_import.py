@@ -58,7 +58,7 @@ def export(name: str, nms: bool | None, frame: np.ndarray) -> Path:
         yolo.model.train()(torch.nn.functional.interpolate(pixels, SHAPE))
         for key, layer in yolo.model.model[-1].named_modules():
             if "cv3" in key and getattr(layer, "out_channels", 0) == 10:
-                # Scores stay under 0.999, above which a bundle ranks them as equal.
+                # Scores stay clear of 1, where float32 would rank them as equal.
                 layer.weight *= 0.02
                 layer.bias.fill_(-0.5)
     return Path(yolo.export(format="onnx", imgsz=SHAPE, nms=nms, opset=17)).absolute()

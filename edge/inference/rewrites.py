@@ -53,8 +53,9 @@ def _convert_pixels_in_rows(model: Any, ops: Any) -> None:
 
 def _convolve_each_part(split: Node, ops: Any) -> None:
     """A convolution whose channels are then split becomes one convolution for each part."""
-    if not split.get_type_name().endswith("Split") or not _is_map(whole := split.input_value(0)):
+    if not (split.get_type_name().endswith("Split") and all(map(_is_map, split.outputs()))):
         return
+    whole = split.input_value(0)
     edges = np.cumsum([0, *(each.shape[1] for each in split.outputs())]).tolist()
     if edges[-1] == whole.shape[1] and len(whole.get_target_inputs()) == 1:
         parts = [_channels(whole, slice(*each), {}, ops) for each in pairwise(edges)]
@@ -141,5 +142,5 @@ def _kernel(node: Node) -> Any:
 
 def _convolution(like: Node, source: Output, kernel: Any, ops: Any) -> Output:
     convolution = ops.convolution(source, ops.constant(kernel), **like.get_attributes())
-    convolution.friendly_name = like.friendly_name
+    convolution.friendly_name = f"{like.friendly_name}/{convolution.get_instance_id()}"
     return convolution.output(0)
