@@ -29,14 +29,15 @@ class CameraMotion:
         points = GRID_SHARES * np.array(grey.shape[::-1], np.float32)
         stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02
         moved, tracked, _ = cv2.calcOpticalFlowPyrLK(
-            previous[1], grey, points, points.copy(), winSize=(16, 16), maxLevel=3, criteria=stop
+            previous[1], grey, points, None, winSize=(16, 16), maxLevel=3, criteria=stop
         )
         good = tracked.ravel() > 0
         if good.sum() < MIN_POINTS:
             return None
         before, after = (each[good] * step + (step // 2 + 0.5) for each in (points, moved))
+        # The fit is linear, so one round of refinement settles it.
         matrix, inliers = cv2.estimateAffinePartial2D(
-            before, after, ransacReprojThreshold=step, maxIters=60
+            before, after, ransacReprojThreshold=step, maxIters=60, refineIters=1
         )
         return matrix if matrix is not None and inliers.sum() >= MIN_POINTS else None
 

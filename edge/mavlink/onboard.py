@@ -69,7 +69,7 @@ class Onboard:
         self._routine: deque[Message] = deque()
         self._reply_budget = Budget(settings.budget * REPLY_SHARE, clock)
         self._last = dict.fromkeys(("heartbeat", "labels", "alerts"), -math.inf)
-        self._pieces_in_a_row, self._resume_at, self._is_idle = 0, now, False
+        self._pieces_in_a_row, self._resume_at, self._share_ends = 0, now, now
         self.has_news = True  # until all that is known has been sent once
         if settings.url.strip().lower().startswith(("udpout", "udpbcast")):
             # The far end stays mute until it hears us, and we hold no camera's id yet.
@@ -97,16 +97,15 @@ class Onboard:
             self.requests.asked(question, self._clock())
         if self._drain(self._routine) and now >= self._resume_at:
             before = self.link.budget.available()
-            self._send_objects_or_piece(now)
+            has_more = self._send_objects_or_piece(now)
             # Even spacing frees some of the budget every moment, so a reply never waits long.
-            spent = before - self.link.budget.available()
-            self._is_idle = spent <= 0
-            self._resume_at = now + (RETRY_SECONDS if spent <= 0 else spent / self.link.budget.rate)
+            spent = max(before - self.link.budget.available(), 0)
+            self._share_ends = now + spent / self.link.budget.rate
+            self._resume_at = max(self._share_ends, now + RETRY_SECONDS * (not has_more))
 
     def expect_news(self) -> None:
-        """Look for objects on the next tick, unless the last packet's share of time still runs."""
-        if self._is_idle:
-            self._resume_at = -math.inf
+        """Look for objects as soon as the last packet's share of time has run."""
+        self._resume_at = self._share_ends
 
     def pause(self) -> float:
         """How long the next tick may wait for a message."""
@@ -194,14 +193,21 @@ class Onboard:
             queue.popleft()
         return not queue
 
-    def _send_objects_or_piece(self, now: float) -> None:
-        """New objects go first. A thumbnail then takes turns with the repeats, two to one."""
+    def _send_objects_or_piece(self, now: float) -> bool:
+        """New objects go first. A thumbnail then takes turns with the repeats, two to one.
+
+        False if there is no more to send yet, so that later repeats gather in one packet.
+        """
         outbox = self._outbox
         objects, self.has_news = outbox.next_objects(now)
         if outbox.pieces and not self.has_news and (self._pieces_in_a_row < 2 or not objects):
-            if self.link.send(packets.to_message(outbox.run, outbox.pieces[0])):
+            if sent := self.link.send(packets.to_message(outbox.run, outbox.pieces[0])):
                 outbox.pieces.popleft()
                 self._pieces_in_a_row += 1
-        elif objects and self.link.send(packets.to_message(outbox.run, objects)):
-            outbox.mark_sent(objects, now)
-            self._pieces_in_a_row = 0
+            return sent
+        if not (objects and self.link.send(packets.to_message(outbox.run, objects))):
+            return False
+        outbox.mark_sent(objects, now)
+        self._pieces_in_a_row = 0
+        is_full = len(objects.records) == packets.RECORDS_PER_PACKET
+        return is_full or outbox.unsent > len(objects.records) or bool(outbox.pieces)
