@@ -53,18 +53,15 @@ def add_int8(bundle: Bundle, sources: Sources, settings: Settings) -> Bundle:
         method, limits = _choose_limits(graph, tensor_peaks, canvases, settings.method)
         if not bundle.manifest.imported:  # our own graphs' pixels fit INT8 exactly
             limits[Graph(graph).of_type("Conv")[0].input[0]] = PIXEL_SCALE * LEVELS
-        if settings.fine_tuning_steps:
-            from calib.fine_tune import fine_tune
-
-            tuned = fine_tune(graph, limits, canvases, settings.fine_tuning_steps)
-        else:
-            tuned = graph
-        int8, verdict = _pass_gate(tuned, limits, canvases, judge)
-    facts = {
-        "calibration_frames": len(canvases),
-        "method": method,
-        "fine_tuning_steps": settings.fine_tuning_steps,
-    }
+        if steps := settings.fine_tuning_steps:
+            (spool := Path(folder, "unseen")).mkdir()
+            unseen = Canvases.choose(sources.judging, DRIFT_FRAMES, bundle.manifest.input, spool)
+            if tuned := _tuned_if_better(graph, limits, canvases, unseen, steps):
+                graph, limits = tuned
+            else:
+                steps = 0
+        int8, verdict = _pass_gate(graph, limits, canvases, judge)
+    facts = {"calibration_frames": len(canvases), "method": method, "fine_tuning_steps": steps}
     bundle = bundle.changed(
         gate=verdict.model_copy(update=facts),
         peak_activation=max(bundle.manifest.peak_activation, largest(peaks)),
@@ -94,6 +91,21 @@ def _choose_limits(
         )
         method = min(errors, key=errors.__getitem__)
     return method, options[method]
+
+
+def _tuned_if_better(
+    graph: bytes, limits: dict[str, float], canvases: Canvases, unseen: Canvases, steps: int
+) -> tuple[bytes, dict[str, float]] | None:
+    from calib.fine_tune import fine_tune
+
+    tuned = fine_tune(graph, limits, canvases, steps)
+    drift, layers = Drift(graph, unseen.of_commonest_shape(DRIFT_FRAMES)), layer_names(graph)
+    before, after = drift(quantise(graph, limits, layers)), drift(quantise(*tuned, layers))
+    console.print(
+        f"Fine-tuning took the output error from {before:.2%} to {after:.2%}"
+        + ("." if after < before else ", so it is not used.")
+    )
+    return tuned if after < before else None
 
 
 def _pass_gate(

@@ -70,13 +70,26 @@ def tensors_to_measure(serialised: bytes) -> list[str]:
     return list(dict.fromkeys(tensors))
 
 
-def activation_scales(graph: Graph, limits: Mapping[str, float]) -> dict[str, Array]:
-    """Tensors that meet at a scale-keeping node share their largest limit."""
-    groups = {name: {name} for name in limits}
+def scale_groups(graph: Graph, tensors: Collection[str]) -> dict[str, frozenset[str]]:
+    """For each tensor, all that share its scale, because they meet at a scale-keeping node."""
+    groups = {name: frozenset([name]) for name in tensors}
     for node in graph.of_type(*SCALE_KEEPING):
-        joined = set().union(*(groups.get(name, ()) for name in (*node.input, *node.output)))
+        joined = frozenset().union(*(groups.get(name, ()) for name in (*node.input, *node.output)))
         groups |= dict.fromkeys(joined, joined)
-    return {name: as_scale(max(map(limits.__getitem__, group))) for name, group in groups.items()}
+    return groups
+
+
+def activation_scales(graph: Graph, limits: Mapping[str, float]) -> dict[str, Array]:
+    return {
+        name: as_scale(max(map(limits.__getitem__, group)))
+        for name, group in scale_groups(graph, limits).items()
+    }
+
+
+def round_kernel(kernel: Array) -> tuple[Array, Array]:
+    """The nearest kernel that INT8 holds, and each output channel's scale."""
+    step = as_scale(np.abs(kernel).max(axis=(1, 2, 3), keepdims=True))
+    return np.clip(np.round(kernel / step), -LEVELS, LEVELS) * step, step.ravel()
 
 
 def quantise(serialised: bytes, limits: Mapping[str, float], layers: Collection[str]) -> bytes:
@@ -102,13 +115,10 @@ def quantise(serialised: bytes, limits: Mapping[str, float], layers: Collection[
         for index in plan.get(node.output[0], ()):
             node.input[index] = through_int8(node.input[index], scales[node.input[index]])
         if node.op_type == "Conv" and node.name in layers:
-            kernel = graph.weights[node.input[1]]
-            step = as_scale(np.abs(kernel).max(axis=(1, 2, 3), keepdims=True))
             # Rounded here, so that no engine breaks a tie its own way, and the file packs small.
-            graph.give_own_weights(
-                node, 1, np.clip(np.round(kernel / step), -LEVELS, LEVELS) * step
-            )
-            node.input[1] = through_int8(node.input[1], step.ravel())
+            kernel, steps = round_kernel(graph.weights[node.input[1]])
+            graph.give_own_weights(node, 1, kernel)
+            node.input[1] = through_int8(node.input[1], steps)
         nodes.append(node)
     graph.nodes = nodes
     return graph.serialise()

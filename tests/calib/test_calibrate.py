@@ -130,7 +130,24 @@ def test_fine_tuning_wins_back_what_tight_ranges_lose(rendered_dataset, small_bu
     limits = {name: peaks[name] * 0.6 for name in maps} | {pixels: 2.0}
     drift = Drift(graph, [view_of_traffic(index, (416, 256))[0] for index in range(16, 28)])
     before, after = (
-        drift(quantise(each, limits, layer_names(graph)))
-        for each in (graph, fine_tune(graph, limits, canvases, 40))
+        drift(quantise(*each, layer_names(graph)))
+        for each in ((graph, limits), fine_tune(graph, limits, canvases, 40))
     )
     assert after < 0.8 * before
+
+
+def test_fine_tuning_is_kept_only_if_it_helps_on_frames_held_out(
+    cli, rendered_dataset, small_model, tmp_path, monkeypatch
+):
+    def calibrated(steps):
+        options = "--method", "mse", "--max-loss", 3, "--fine-tune", steps
+        out = tmp_path / f"{steps}.skyspot"
+        cli("calibrate", rendered_dataset, "--model", small_model, "--out", out, *options)
+        return load_bundle(out)
+
+    helped = calibrated(30)
+    monkeypatch.setattr("calib.fine_tune.GAIN_RATE", 1.0)  # it would fail the gate
+    spared = calibrated(2)
+    assert [each.manifest.gate.fine_tuning_steps for each in (helped, spared)] == [30, 0]
+    assert helped.graph("int8") != spared.graph("int8")
+    assert helped.graph("fp32") == spared.graph("fp32")
