@@ -4,15 +4,17 @@ PYTHON ?= python3
 JETSON := $(findstring tegra,$(shell uname -r))
 VENV = $(PYTHON) -m venv $(if $(JETSON),--system-site-packages)
 
-.PHONY: demo test lint
+.PHONY: demo test parts lint
 
 demo: .venv-demo/.ready
 	.venv-demo/bin/skyspot build
 	.venv-demo/bin/skyspot demo $(ARGS)
 
-test: .venv/.ready
-	.venv/bin/python -m tests.fetch_parts
+test: parts
 	.venv/bin/pytest $(ARGS)
+
+parts: .venv/.ready
+	.venv/bin/python -m tests.fetch_parts
 
 lint: .venv/.ready
 	.venv/bin/ruff check .
