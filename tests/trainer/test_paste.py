@@ -12,6 +12,7 @@ from trainer.training.crops import CropPlanner, Source
 from trainer.training.cutouts import Cutout, cut_out_people
 from trainer.training.paste import Paster
 from trainer.training.recipe import Recipe
+from trainer.training.shadows import figure_shadow, foliage_shadow
 
 PERSON = 2
 
@@ -56,7 +57,8 @@ def test_pasted_people_fill_their_boxes_and_cover_no_label(seed, monkeypatch):
         assert pixels[top + 1 : bottom - 1, left + 1 : right - 1, 2].max(initial=0) == 0
 
 
-def test_clothes_and_shadows_vary():
+def test_clothes_and_shadows_vary(monkeypatch):
+    monkeypatch.setattr("trainer.training.paste.FOLIAGE_SHARE", 0)
     random = np.random.default_rng(0)
     sample = Sample(Path("a"), 256, 256)
     planner = CropPlanner(Source([sample], 1), 256, Recipe())
@@ -67,6 +69,27 @@ def test_clothes_and_shadows_vary():
     bodies = [each.added for each in overlays if each.added.any()]
     assert 0.4 < (len(overlays) - len(bodies)) / len(bodies) < 0.8
     assert 0.3 < np.mean([each[each > 0].std() > 25 for each in bodies]) < 0.9
+
+
+def test_a_shadow_starts_at_the_feet_and_often_stands_beside_its_figure():
+    random, box = np.random.default_rng(0), np.array([200, 100, 230, 190])
+    heads = []
+    for _ in range(200):
+        left, top, kept, _ = figure_shadow(np.ones((90, 30), np.float32), box, random)
+        shaded = np.argwhere(kept[..., 0] < 0.9)[:, ::-1] + (left - 215, top - 186)
+        distances = np.linalg.norm(shaded, axis=1)
+        assert distances.min() < 3
+        heads.append(shaded[distances.argmax()])
+    assert 0.35 < np.mean(np.array(heads)[:, 1] < -45) < 0.65  # an even spread gives about 0.2
+
+
+def test_foliage_only_darkens_and_has_no_straight_edge():
+    random = np.random.default_rng(0)
+    shadows = [foliage_shadow(np.array([0, 0, 256, 256]), random) for _ in range(50)]
+    assert all(0.1 < each.kept.min() <= each.kept.max() <= 1 for each in shadows)
+    assert not any(each.added.any() for each in shadows)
+    assert 0.15 < np.mean([(each.kept < 0.9).mean() for each in shadows]) < 0.5
+    assert np.mean([(each.kept[0] < 0.9).mean() for each in shadows]) < 0.02
 
 
 def test_a_dataset_without_large_people_says_so(cli, rendered_dataset, tmp_path):

@@ -14,11 +14,12 @@ from edge.arrays import Array
 from edge.boxes import intersection
 from trainer.training.crops import Crop, Overlay
 from trainer.training.cutouts import Cutout
+from trainer.training.shadows import figure_shadow, foliage_shadow
 
 HEIGHTS = (28.0, 130.0)
 MAX_ENLARGEMENT = 1.35
 MAX_PEOPLE = 3
-DRESSED_SHARE, SHADOW_SHARE = 0.5, 0.6
+DRESSED_SHARE, SHADOW_SHARE, FOLIAGE_SHARE = 0.5, 0.7, 0.5
 DECOY_SHARE = 0.3  # blobs of the same make, so that a pasted edge or a pattern alone means nothing
 GARMENTS = ((0.15, 0.55), (0.52, 0.95))  # from and to, in shares of the height
 
@@ -32,6 +33,8 @@ class Paster:
         self._heights = np.array([len(each.alpha) for each in cutouts])
 
     def populate(self, crop: Crop, random: Random) -> Crop:
+        if random.random() < FOLIAGE_SHARE:
+            crop = replace(crop, overlays=(foliage_shadow(crop.place, random), *crop.overlays))
         taken = crop.boxes
         for _ in range(random.integers(1, MAX_PEOPLE + 1)):
             figure, is_decoy = self._figure(random), random.random() < DECOY_SHARE
@@ -45,7 +48,8 @@ class Paster:
                 continue
             box = free[:1].astype(np.float32)
             taken = np.concatenate([taken, box])
-            shadow = [_shadow(figure, free[0], random)] if random.random() < SHADOW_SHARE else []
+            is_sunny = random.random() < SHADOW_SHARE
+            shadow = [figure_shadow(figure.alpha, free[0], random)] if is_sunny else []
             alpha = figure.alpha[..., None]
             body = Overlay(int(free[0, 0]), int(free[0, 1]), 1 - alpha, figure.pixels * alpha)
             crop = replace(crop, overlays=(*shadow, *crop.overlays, body))
@@ -97,19 +101,3 @@ def _as_blob(figure: Cutout, random: Random) -> Cutout:
     alpha = np.clip((cv2.resize(bumps, size, interpolation=cv2.INTER_CUBIC) - 0.4) * 12, 0, 1)
     extra = (0, max(size[1] - len(torso), 0)), (0, max(size[0] - torso.shape[1], 0)), (0, 0)
     return Cutout(np.pad(torso, extra, "symmetric")[: size[1], : size[0]], alpha)
-
-
-def _shadow(figure: Cutout, box: Array, random: Random) -> Overlay:
-    """The outline laid on the ground from the feet, in any direction."""
-    height, width = figure.alpha.shape
-    angle, length = random.uniform(0, 2 * np.pi), random.uniform(0.4, 1.4)
-    across = random.uniform(0.6, 1.1) * np.array([np.sin(angle), -np.cos(angle)])
-    along = -length * np.array([np.cos(angle), 0.8 * np.sin(angle)])
-    matrix, feet = np.column_stack([across, along]), np.array([width / 2, 0.96 * height])
-    corners = (np.array([[0, 0], [width, 0], [0, height], [width, height]]) - feet) @ matrix.T
-    first, last = np.floor(corners.min(0) - 3).astype(int), np.ceil(corners.max(0) + 3).astype(int)
-    warp = np.column_stack([matrix, -matrix @ feet - first])
-    shade = cv2.warpAffine(figure.alpha, warp, tuple((last - first).tolist()))
-    shade = cv2.GaussianBlur(shade, (5, 5), random.uniform(0.4, 1.5)) * random.uniform(0.35, 0.8)
-    left, top = (box[:2] + feet + first).astype(int).tolist()
-    return Overlay(left, top, 1 - shade[..., None], np.zeros_like(shade[..., None]))
