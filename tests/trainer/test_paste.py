@@ -76,7 +76,7 @@ def test_a_shadow_starts_at_the_feet_and_often_stands_beside_its_figure():
     heads = []
     for _ in range(200):
         left, top, kept, _ = figure_shadow(np.ones((90, 30), np.float32), box, random)
-        shaded = np.argwhere(kept[..., 0] < 0.9)[:, ::-1] + (left - 215, top - 186)
+        shaded = np.argwhere(kept[..., 2] < 0.9)[:, ::-1] + (left - 215, top - 186)
         distances = np.linalg.norm(shaded, axis=1)
         assert distances.min() < 3
         heads.append(shaded[distances.argmax()])
