@@ -20,6 +20,7 @@ SHIPPED_BUNDLE = Path(__file__).parent / "models" / "flight.skyspot"
 NAMED_BUNDLES = {
     "shipped": SHIPPED_BUNDLE,
     "mobilenetv4": SHIPPED_BUNDLE.with_stem("mobilenetv4"),
+    "lean-0.3": SHIPPED_BUNDLE.with_stem("lean-0.3"),
 }
 MANIFEST, FLOAT_GRAPH, INT8_GRAPH = "manifest.json", "float.onnx", "int8.onnx"
 MAX_MANIFEST = 4 << 20

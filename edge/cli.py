@@ -18,7 +18,17 @@ GROUPS = {
     "Detect": ("demo", "detect", "run", "ground", "bench"),
     "On the drone": ("flash", "rollback", "installed", "doctor", "build", "logs"),
     "After a flight": ("report", "replay"),
-    "Models": ("train", "export", "calibrate", "eval", "import", "sweep", "ablate", "data"),
+    "Models": (
+        "train",
+        "export",
+        "calibrate",
+        "eval",
+        "import",
+        "average",
+        "sweep",
+        "ablate",
+        "data",
+    ),
 }
 
 

@@ -1,13 +1,14 @@
 """Checkpoints: one safetensors file, with a JSON header that describes the tensors."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, stack
 
 from edge.errors import UserError
 from edge.files import write_atomically
@@ -80,6 +81,22 @@ class Checkpoint:
             for name, tensor in members.items()
         }
         write_atomically(path, save(tensors, {"skyspot": self.header.model_dump_json()}))
+
+
+def mean_of(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
+    """It bears the terms of them all, and has no accuracy or working point yet."""
+    first = checkpoints[0]
+    for name, value in first.header.spec:
+        if any(getattr(each.header.spec, name) != value for each in checkpoints):
+            raise UserError(f"These checkpoints differ in {name}, so they have no mean.")
+    weights = {
+        name: stack([each.weights[name] for each in checkpoints]).mean(0)
+        if tensor.is_floating_point()
+        else tensor
+        for name, tensor in first.weights.items()
+    }
+    terms = dict.fromkeys(term for each in checkpoints for term in each.header.terms)
+    return Checkpoint(Header(spec=first.header.spec, terms=tuple(terms)), weights)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:

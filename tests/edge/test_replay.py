@@ -117,9 +117,12 @@ def test_another_model_gives_its_own_boxes(cli, small_bundle, lossless, tmp_path
     assert replayed(cli, again, "--detect")["identical"]
 
 
-def test_a_flight_of_the_model_that_0_2_0_shipped_is_detected_again(cli, tmp_path):
-    bundle = load_bundle("mobilenetv4")
-    assert bundle.file_hash().startswith("070f10e638dc1f48")
+@pytest.mark.parametrize(
+    ("name", "digest"), [("mobilenetv4", "070f10e638dc1f48"), ("lean-0.3", "2722724c6bb2db63")]
+)
+def test_a_flight_of_a_model_that_was_shipped_is_detected_again(cli, tmp_path, name, digest):
+    bundle = load_bundle(name)
+    assert bundle.file_hash().startswith(digest)
     log = fly(shutil.copy(bundle.path, tmp_path), tmp_path / "flights", "png")
     (tmp_path / bundle.path.name).unlink()
     assert replayed(cli, log, "--detect")["identical"]

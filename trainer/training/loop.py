@@ -11,13 +11,8 @@ from torch import nn
 
 from edge.console import console
 from edge.errors import UserError
-from edge.images import read_image
 from trainer.checkpoint import Checkpoint, Header, RunState, load_checkpoint
 from trainer.data.dataset import Sample
-from trainer.evaluation.coco import score_coco
-from trainer.evaluation.matching import rank
-from trainer.evaluation.working_point import choose_working_point
-from trainer.predict import predict
 from trainer.training.batches import BatchMaker
 from trainer.training.hardware import Hardware
 from trainer.training.mimic import mimic
@@ -25,9 +20,9 @@ from trainer.training.monitor import Monitor
 from trainer.training.recipe import Recipe
 from trainer.training.sources import crop_sources, paster
 from trainer.training.step import Learner
+from trainer.training.validate import validate
 
 SAVE_SECONDS = 30
-MAX_VALIDATION_IMAGES = 1000
 
 
 @dataclass(frozen=True)
@@ -137,20 +132,14 @@ def _original_network(network: nn.Module, job: Job) -> nn.Module:
 def _validate(
     network: nn.Module, job: Job, hardware: Hardware, state: RunState, monitor: Monitor
 ) -> None:
-    spec = job.header.spec
-    samples = job.val[:: -(-len(job.val) // MAX_VALIDATION_IMAGES)]
-    found = [predict(network, spec, read_image(sample.path), hardware) for sample in samples]
-    scores = score_coco(samples, found, len(spec.labels))
-    accuracy = scores.summary()
+    ap, header, samples, found = validate(network, job.header, job.val, hardware)
     state.validations = int(state.progress * job.recipe.validations)
-    monitor.validated(scores.ap, accuracy["AP50"] or 0.0)
-    if scores.ap >= state.best_ap:
-        state.best_ap = scores.ap
-        point = choose_working_point(rank(samples, found, len(spec.labels)))
-        header = job.header.model_copy(update={"accuracy": accuracy, "working_point": point})
+    monitor.validated(ap, header.accuracy["AP50"] or 0.0)
+    if ap >= state.best_ap:
+        state.best_ap, point = ap, header.working_point
         Checkpoint(header, network.state_dict()).save(job.folder / "best.safetensors")
         monitor.show(
             samples,
             [each[point.calibrated(each.scores) >= point.threshold] for each in found],
-            spec.labels,
+            header.spec.labels,
         )
