@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -41,7 +42,8 @@ def watch(command: list[str], has_detected: Callable[[], bool]) -> tuple[float, 
         while time.monotonic() - began < seconds + WATCHED_SECONDS and process.poll() is None:
             peak = max(peak, memory_mib(process))
             time.sleep(0.1)
-        process.terminate()
+        with suppress(psutil.NoSuchProcess):  # a short video has ended by itself
+            process.terminate()
     return seconds, peak
 
 

@@ -77,10 +77,8 @@ class Simulation:
         }
 
     def __call__(self, pixels: Tensor, int8: bool) -> list[Tensor]:
-        values = (self.tuned_weights(rounded=True) if int8 else self._float) | {
-            self._pixels: pixels
-        }
-        scales = self.tuned_scales()
+        weights = self.tuned_weights(rounded=True) if int8 else self._float
+        values, scales = weights | {self._pixels: pixels}, self.tuned_scales()
         for node in self._nodes:
             inputs: list[Any] = [values.get(name) for name in node.input]
             for index in self._plan.get(node.output[0], ()) if int8 else ():
