@@ -1,6 +1,7 @@
 """Checkpoints: one safetensors file, with a JSON header that describes the tensors."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -43,6 +44,11 @@ class Origin(BaseModel):
 
     dataset: str  # relative to the run's folder, so that the two can move together
     val_clips: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, folder: Path, dataset: Path, val_clips: Sequence[str]) -> "Origin":
+        relative = os.path.relpath(dataset.resolve(), folder.resolve())
+        return cls(dataset=relative, val_clips=tuple(val_clips))
 
 
 class Header(BaseModel):

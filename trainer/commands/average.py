@@ -1,6 +1,5 @@
 """`skyspot average`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +58,7 @@ def average(
             "The mean is far worse than each run, so nothing was written. "
             "Average only runs that were trained on from one another with --from."
         )
-    origin = Origin(dataset=os.path.relpath(dataset.resolve(), out.resolve()), val_clips=clips)
+    origin = Origin.of(out, dataset, clips)
     header = result.header.model_copy(update={"origin": origin})
     Checkpoint(header, mean.weights).save(out / "best.safetensors")
     console.print(f"Next: skyspot export {out}")

@@ -1,6 +1,5 @@
 """`skyspot train`."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -180,9 +179,7 @@ def train(
     terms = tuple(
         dict.fromkeys(filter(None, (*terms, *(mentor.header.terms if mentor else ()), data.terms)))
     )
-    origin = Origin(
-        dataset=os.path.relpath(dataset.resolve(), out.resolve()), val_clips=tuple(val_clip or ())
-    )
+    origin = Origin.of(out, dataset, val_clip or ())
     job = loop.Job(
         Header(spec=spec, terms=terms, origin=origin),
         recipe,
@@ -202,9 +199,7 @@ def train(
     with process_group(hardware):
         state = loop.train(network, job, hardware)
         if weight_gan and state.progress >= 1:
-            moved = origin.model_copy(
-                update={"dataset": os.path.relpath(dataset.resolve(), out.resolve() / FOLDER)}
-            )
+            moved = Origin.of(out / FOLDER, dataset, origin.val_clips)
             job = replace(job, header=job.header.model_copy(update={"origin": moved}))
             out, state = train_enhanced(load_checkpoint(out), job, weight_gan, hardware)
     if state.progress < 1:
