@@ -32,21 +32,22 @@ def overlapping_pairs(
     A sweep along x keeps the work close to the number of true neighbours. With `class_ids`, each
     class lies in a stretch of its own, so only boxes of one class meet.
     """
-    shift = np.zeros(len(boxes)) if class_ids is None else class_ids * CLASS_SPACING
-    order = np.argsort(boxes[:, 0] + shift)
-    left, top, right, bottom = np.ascontiguousarray(boxes.take(order, axis=0).T)
-    left, right = left + shift[order], right + shift[order]
+    left = boxes[:, 0] + (np.zeros(1) if class_ids is None else class_ids * CLASS_SPACING)
+    order = left.argsort()
+    left, edges = left[order], boxes.T.take(order, axis=1)
     # A box that starts further right than this cannot cover enough of the earlier one.
-    reach = right - min_iou * (right - left)
+    reach = left + (1 - min_iou) * (edges[2] - edges[0])
     position = np.arange(len(boxes))
-    counts = np.maximum(np.searchsorted(left, reach, side="right") - position - 1, 0)
-    first = np.repeat(position, counts)
-    second = np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts - position - 1, counts)
-    level = np.flatnonzero((top[second] < bottom[first]) & (top[first] < bottom[second]))
-    first, second = order[first[level]], order[second[level]]
-    overlap = iou(boxes.take(first, axis=0), boxes.take(second, axis=0))
-    close = np.flatnonzero(overlap > min_iou)
-    first, second = first[close], second[close]
+    counts = np.maximum(left.searchsorted(reach, side="right") - position - 1, 0)
+    first = position.repeat(counts)
+    second = np.arange(len(first)) - (counts.cumsum() - counts - position - 1).repeat(counts)
+    top, bottom = edges[1], edges[3]
+    is_apart = (top[second] >= bottom.repeat(counts)) | (top.repeat(counts) >= bottom[second])
+    (level,) = (~is_apart).nonzero()
+    first, second = first[level], second[level]
+    overlap = iou(edges.take(first, axis=1).T, edges.take(second, axis=1).T)
+    (close,) = (overlap > min_iou).nonzero()
+    first, second = order[first[close]], order[second[close]]
     return np.minimum(first, second), np.maximum(first, second), overlap[close]
 
 
@@ -60,7 +61,7 @@ def greedy_leaders(count: int, better: Array, worse: Array) -> Array:
         # Each round settles at least one more link of every chain of conflicts.
         survivors = np.ones(count, bool)
         survivors[worse[alive[better]]] = False
-        if np.array_equal(survivors, alive):
+        if survivors.tobytes() == alive.tobytes():
             break
         alive = survivors
     leaders = np.arange(count)

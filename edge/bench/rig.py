@@ -60,7 +60,9 @@ class Rig:
     ) -> None:
         self.trial, self.detector, self._tap = trial, detector, Tap()
         far_end = stack.enter_context(closing(Udp(LOOPBACK, 0, listen=True)))
-        stack.enter_context(beside(SimulatedAutopilot(drone, far_end, self._tap).serve))
+        # The tap never speaks, and each needless wake would take a core from the loop being timed.
+        autopilot = SimulatedAutopilot(drone, far_end, self._tap, radio_poll_seconds=0.1)
+        stack.enter_context(beside(autopilot.serve))
         camera = {"hfov": HFOV, "calibration": "", "mount": "fixed", "pitch_deg": -90}
         changes = {
             "camera": profile.camera.model_copy(update=camera | {"roll_deg": 0}),
@@ -75,19 +77,18 @@ class Rig:
         self.last: Outcome | None = None
         self._seen, self._newest_id = 0, 0
         self._timed = False
+        self._link_cpu: float | None = None
         self._news: list[tuple[FrameTimes, int, range]] = []
 
     def fly(self, source: Source, stop: Stop, timed: bool) -> None:
         self._seen, self._timed = 0, timed
-        before = self.flight.publisher.cpu_seconds()
         self.flight.fly(source, stop)
-        if timed and before is not None and (after := self.flight.publisher.cpu_seconds()):
-            self.trial.link_cpu_s = (self.trial.link_cpu_s or 0) + after - before
 
     def _note(self, outcome: Outcome) -> None:
         now, atlas, trial = time.monotonic(), self.flight.atlas, self.trial
         last, self.last, self._seen = self.last, outcome, self._seen + 1
         new_ids, self._newest_id = range(self._newest_id + 1, atlas.count + 1), atlas.count
+        link_cpu_before, self._link_cpu = self._link_cpu, self.flight.publisher.cpu_seconds()
         if not (self._timed and last and self._seen > SETTLING_FRAMES):
             return
         times = FrameTimes(
@@ -99,6 +100,8 @@ class Rig:
         trial.frames.append(times)
         trial.seconds += outcome.capture.time - last.capture.time
         trial.dropped += max(outcome.capture.number - last.capture.number - 1, 0)
+        if link_cpu_before is not None and self._link_cpu is not None:
+            trial.link_cpu_s = (trial.link_cpu_s or 0) + self._link_cpu - link_cpu_before
         if new_ids:
             self._news.append((times, atlas.run, new_ids))
 

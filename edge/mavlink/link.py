@@ -42,7 +42,7 @@ class Budget:
     def __init__(self, rate: float, clock: Clock = time.monotonic) -> None:
         self.rate, self._clock = rate, clock
         self._recent: deque[tuple[float, int]] = deque()
-        self._spent = 0
+        self._spent = self.total = 0
 
     def available(self) -> float:
         while self._recent and self._recent[0][0] < self._clock() - 1:
@@ -52,6 +52,7 @@ class Budget:
     def spend(self, size: int) -> None:
         self._recent.append((self._clock(), size))
         self._spent += size
+        self.total += size
 
 
 class Link:

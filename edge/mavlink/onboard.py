@@ -17,6 +17,7 @@ from edge.mavlink.identity import Identity
 from edge.mavlink.link import Budget, Clock, Link, heartbeat
 from edge.mavlink.notices import Notices, messages_for
 from edge.mavlink.outbox import Outbox
+from edge.mavlink.pacer import Pacer
 from edge.mavlink.requests import Requests
 from edge.mavlink.selection import Selection
 from edge.mavlink.telemetry import Telemetry
@@ -31,7 +32,7 @@ BACKLOG = 0.5  # objects for each byte of the budget, which take about 10 s to s
 FULL_BUDGET_SECONDS = 0.01
 MAX_REPLIES = 8
 REPLY_SHARE = 0.5  # of the budget, so that a flood of commands cannot crowd out objects
-RETRY_SECONDS = 0.05  # choosing objects costs time, so it is not done on every tick
+LONGEST_PAUSE_SECONDS = 0.05
 
 
 class Onboard:
@@ -69,8 +70,7 @@ class Onboard:
         self._routine: deque[Message] = deque()
         self._reply_budget = Budget(settings.budget * REPLY_SHARE, clock)
         self._last = dict.fromkeys(("heartbeat", "labels", "alerts"), -math.inf)
-        self._pieces_in_a_row, self._resume_at, self._share_ends = 0, now, now
-        self.has_news = True  # until all that is known has been sent once
+        self.pacer, self._found = Pacer(self._outbox, self.link, now), (atlas.run, 0)
         if settings.url.strip().lower().startswith(("udpout", "udpbcast")):
             # The far end stays mute until it hears us, and we hold no camera's id yet.
             self.link.component = mavlink.MAV_COMP_ID_ONBOARD_COMPUTER
@@ -95,22 +95,21 @@ class Onboard:
             if not self.link.send(question):
                 return
             self.requests.asked(question, self._clock())
-        if self._drain(self._routine) and now >= self._resume_at:
-            before = self.link.budget.available()
-            has_more = self._send_objects_or_piece(now)
-            # Even spacing frees some of the budget every moment, so a reply never waits long.
-            spent = max(before - self.link.budget.available(), 0)
-            self._share_ends = now + spent / self.link.budget.rate
-            self._resume_at = max(self._share_ends, now + RETRY_SECONDS * (not has_more))
+        if self.is_behind:
+            self._found = self._atlas.run, self._atlas.count
+            self.pacer.expect_news()
+        if self._drain(self._routine):
+            self.pacer.send_due(now)
 
-    def expect_news(self) -> None:
-        """Look for objects as soon as the last packet's share of time has run."""
-        self._resume_at = self._share_ends
+    @property
+    def is_behind(self) -> bool:
+        """Whether the atlas has objects that no tick has seen. Any thread may ask."""
+        return (self._atlas.run, self._atlas.count) != self._found
 
     def pause(self) -> float:
         """How long the next tick may wait for a message."""
-        gap = self._resume_at - self._clock()
-        return min(gap, RETRY_SECONDS) if gap > 0 else FULL_BUDGET_SECONDS
+        gap = self.pacer.resume_at - self._clock()
+        return min(gap, LONGEST_PAUSE_SECONDS) if gap > 0 else FULL_BUDGET_SECONDS
 
     @property
     def failure(self) -> Event | None:
@@ -141,6 +140,7 @@ class Onboard:
         if isinstance(packet, packets.Request) and run == self._outbox.run:
             if packet.object_id:
                 self._outbox.ask(packet)
+                self.pacer.expect_news()
             elif now - self._last["labels"] > len(self._labels):
                 self._last["labels"] = -math.inf
         elif len(self._replies) < MAX_REPLIES and self._identity.is_settled(now):
@@ -192,22 +192,3 @@ class Onboard:
         while queue and self.link.send(queue[0]):
             queue.popleft()
         return not queue
-
-    def _send_objects_or_piece(self, now: float) -> bool:
-        """New objects go first. A thumbnail then takes turns with the repeats, two to one.
-
-        False if there is no more to send yet, so that later repeats gather in one packet.
-        """
-        outbox = self._outbox
-        objects, self.has_news = outbox.next_objects(now)
-        if outbox.pieces and not self.has_news and (self._pieces_in_a_row < 2 or not objects):
-            if sent := self.link.send(packets.to_message(outbox.run, outbox.pieces[0])):
-                outbox.pieces.popleft()
-                self._pieces_in_a_row += 1
-            return sent
-        if not (objects and self.link.send(packets.to_message(outbox.run, objects))):
-            return False
-        outbox.mark_sent(objects, now)
-        self._pieces_in_a_row = 0
-        is_full = len(objects.records) == packets.RECORDS_PER_PACKET
-        return is_full or outbox.unsent > len(objects.records) or bool(outbox.pieces)

@@ -19,7 +19,6 @@ class Publisher:
         self.onboard = onboard
         self._flush_until = math.inf  # until it is told to stop
         self._failure: BaseException | None = None
-        self._newest_id = 0
         self._alarm, self._bell = socket.socketpair()
         for end in self._alarm, self._bell:
             end.setblocking(False)
@@ -36,8 +35,7 @@ class Publisher:
         if self._failure:
             raise RuntimeError("The MAVLink thread has failed") from self._failure
         self.onboard.health.note(sight, time.monotonic())
-        if sight and len(sight.ids) and (newest := sight.ids.max()) != self._newest_id:
-            self._newest_id = newest
+        if self.onboard.is_behind:
             with suppress(OSError):
                 self._bell.send(b"!")
 
@@ -64,7 +62,6 @@ class Publisher:
         except BlockingIOError:
             self.onboard.tick(self.onboard.pause())
         else:
-            self.onboard.expect_news()
             self.onboard.tick(0)
 
     def _serve(self) -> None:
@@ -73,8 +70,8 @@ class Publisher:
             while math.isinf(self._flush_until):
                 self._tick()
             # What the last frames found still goes out.
-            onboard.has_news = True
-            while onboard.has_news and time.monotonic() < self._flush_until:
+            onboard.pacer.expect_news()
+            while onboard.pacer.has_news and time.monotonic() < self._flush_until:
                 self._tick()
             deadline = time.monotonic() + GOODBYE_SECONDS
             for message in onboard.last_words():

@@ -26,8 +26,9 @@ class SimulatedAutopilot:
         companion: Transport,
         radio: Transport,
         gps_time: Callable[[], float] = time.time,
+        radio_poll_seconds: float = 0.005,
     ) -> None:
-        self._gps_time = gps_time
+        self._gps_time, self._poll_seconds = gps_time, radio_poll_seconds
         self._drone, self._companion, self._radio = drone, companion, radio
         self._codec, self._sequence = Codec(), 0
         self._intervals, self._due = {HEARTBEAT: 1.0}, {HEARTBEAT: 0.0}
@@ -42,8 +43,9 @@ class SimulatedAutopilot:
                 for each in due:
                     self._due[each] = now + self._intervals[each]
                     self._send(telemetry[each])
+            wait = min(max(min(self._due.values()) - time.monotonic(), 0), self._poll_seconds)
             for source, codec, target in routes:
-                for message in codec.decode(source.read(0.005 * (source is self._companion))):
+                for message in codec.decode(source.read(wait * (source is self._companion))):
                     busy = True
                     if not self._obey(message):
                         target.write(bytes(message.get_msgbuf()))
