@@ -19,13 +19,13 @@ WORK = Path("runs/benchmarks").absolute()
 
 
 def alternate(
-    jobs: Mapping[str, Callable[[int], Any]], rounds: int = 12, calls: int = 10
+    jobs: Mapping[str, Callable[[int], Any]], rounds: int = 12, calls: int = 10, pause: float = 0.02
 ) -> dict[str, np.ndarray]:
     """Milliseconds of each call. Machines drift, so only ratios within one run mean anything."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for turn in range(rounds):
         for name, job in jobs.items():
-            time.sleep(0.02)  # lets the last job's threads stop spinning
+            time.sleep(pause)  # lets the last job's threads stop spinning
             for call in range(-2, calls):
                 began = time.perf_counter()
                 job(turn * calls + call)

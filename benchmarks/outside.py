@@ -3,8 +3,7 @@
     python -m benchmarks.outside CROWDED_IMAGE [OBJECTS]
 
 The real flight loop gets 1080p frames that pan over the image, 30 a second. Its link's thread is
-counted too. The peer is untrained, so it has no boxes to postprocess. Importing it switches off
-OpenCV's threads, so each side's turn gets the setting that it has in a process of its own.
+counted too. The peer is untrained, so it has no boxes to postprocess.
 """
 
 import sys
@@ -55,15 +54,12 @@ def open_rig(source: Pan, objects: int, stack: ExitStack) -> Rig:
 
 
 def main(image: Path, objects: int) -> None:
-    source, theirs, our_threads = Pan(read_image(image)), [], cv2.getNumThreads()
+    source, theirs = Pan(read_image(image)), []
     yolo = peer("yolo26n", "int8", source.frames)
-    their_threads = cv2.getNumThreads()
     with ExitStack() as stack:
         rig = open_rig(source, objects, stack)
         for _ in range(ROUNDS):
-            cv2.setNumThreads(our_threads)
             rig.fly(source, Stop(1), timed=True)
-            cv2.setNumThreads(their_threads)
             for _ in range(RATE // 2):
                 speed = yolo(source.newest().number)[0].speed
                 theirs.append(speed["preprocess"] + speed["postprocess"])

@@ -41,9 +41,12 @@ def peer(name: str, export: str, frames: list[np.ndarray]) -> Callable[[int], An
     )
 
 
+def full_hd_frames(images: Path) -> list[np.ndarray]:
+    return [cv2.resize(read_image(each), (1920, 1080)) for each in list_images(images)[::7][:20]]
+
+
 def main(images: Path, others: list[str]) -> None:
-    frames = [cv2.resize(read_image(each), (1920, 1080)) for each in list_images(images)[::7][:20]]
-    detector = Detector()
+    frames, detector = full_hd_frames(images), Detector()
     jobs = {"Skyspot": lambda index: detector(frames[index % len(frames)])}
     for path, other in zip(others, map(Detector, others), strict=True):
         jobs[Path(path).name] = lambda index, other=other: other(frames[index % len(frames)])

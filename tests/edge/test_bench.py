@@ -43,6 +43,7 @@ def test_a_bench_reports_every_stage_of_each_variant(cli, small_model, video, tm
         assert each["stages"]["engine"]["p50"] < each["whole"]["p50"] <= each["whole"]["worst"]
         assert each["frames"] >= 10
         assert each["objects"] > 0
+        assert each["link_cpu_ms"] > 0
         assert any("fine" in layer["name"] for layer in each["layers"])
     assert figures["memory_mib"] > 50
     assert cv2.imread(str(tmp_path / "b.png")).std() > 10

@@ -6,7 +6,7 @@ import pytest
 from edge.mavlink import outbox, packets
 from edge.profile import LinkSettings
 from tests.support import world
-from tests.support.radio import CAR, PERSON, Rig, delivered_in_time, records_a_second
+from tests.support.radio import CAR, PERSON, STEP, Rig, delivered_in_time, records_a_second
 
 
 def ids_sent(rig, since=0):
@@ -140,3 +140,23 @@ def test_late_in_a_long_flight_all_objects_still_take_turns_and_news_goes_first(
         assert 301 in rig.situation.finds
         rig.run(20)
         assert len(rig.situation.finds) == 301
+
+
+def test_on_a_fast_link_news_leaves_at_once_and_repeats_in_few_bursts():
+    with Rig(mavlink=LinkSettings(budget=20_000)) as rig:
+        rig.run(2)
+        for _ in range(20):
+            rig.find([CAR] * 5)
+            rig.run(STEP)
+            assert rig.atlas.count in ids_sent(rig, rig.now)
+            rig.run(2 * STEP)
+        rig.run(2)
+        began = rig.now + STEP / 2
+        rig.run(5)
+    bursts = {
+        time
+        for time, each in rig.left_drone
+        if time > began and type((packets.from_message(each) or [None])[-1]) is packets.Objects
+    }
+    assert len(bursts) <= 25
+    assert set(np.bincount(ids_sent(rig, began), minlength=101)[1:]) <= {4, 5}
