@@ -22,8 +22,8 @@ def trace(measurement: Measurement) -> bytes:
             for name, start, end, waits in _spans(frame):
                 began, ended = (round((each - origin) * 1e6) for each in (start, end))
                 event = {"name": name, "pid": pid, "tid": pid, "ts": began}
-                if waits:  # beside other frames' work, so on a track of its own
-                    event |= {"cat": name, "id": f"{pid}.{number}"}
+                if waits:  # beside other frames' work, so on another track of its process
+                    event |= {"cat": name, "id2": {"local": str(number)}}
                     events += event | {"ph": "b"}, event | {"ph": "e", "ts": ended}
                 else:
                     details = {"frame": number, "boxes": frame.objects}
