@@ -125,5 +125,5 @@ def _check_has_images(path: Path) -> None:
     if not any(entry.topic is CAMERA for entry in LogReader(path)):
         raise UserError(
             f"{path.name} holds no frames to detect on. Fly with --record-frames jpeg, "
-            "or replay its logged boxes by giving no model option."
+            "or replay its logged boxes by leaving out --detect and the model options."
         )
