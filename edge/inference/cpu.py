@@ -72,12 +72,12 @@ class Request:
 
     def __init__(self, compiled: Any, shape: Shape) -> None:
         self._request = compiled.create_infer_request()
-        self._ports = {min(port.names, key=len): port for port in compiled.outputs}
+        self._names = [min(port.names, key=len) for port in compiled.outputs]
         self.canvas: Frame = self._request.get_input_tensor().data.reshape(*shape, 3)
 
     def run(self) -> Outputs:
         result = self._request.infer(share_outputs=True)
-        return {name: result[port] for name, port in self._ports.items()}
+        return dict(zip(self._names, result.to_tuple(), strict=True))
 
     def layer_seconds(self, runs: int) -> dict[str, float]:
         for _ in range(runs):
