@@ -55,7 +55,7 @@ def select(outputs: Outputs, min_score: float) -> Candidates:
 
 def _rows_above(logits: Array, floor: float) -> Array:
     # One flat comparison is ten times faster than a maximum over the short class axis,
-    # and OpenCV finds a few among many in a fifth of NumPy's time.
+    # and OpenCV finds a few among many faster than NumPy does.
     hits = cv2.findNonZero((logits >= floor).view(np.uint8).reshape(1, -1))
     if hits is None:
         return np.empty(0, int)

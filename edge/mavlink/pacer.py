@@ -21,18 +21,18 @@ class Pacer:
         self.has_news = True  # until all that is known has been sent once
 
     def expect_news(self) -> None:
-        """Look in the outbox as soon as the last packet's share of time has run."""
-        self.resume_at, self.has_news = self._share_ends, True
+        """Look in the outbox as soon as what has left is less than a burst ahead of its share."""
+        self.resume_at, self.has_news = self._share_ends - BURST_SECONDS, True
 
     def send_due(self, now: float) -> None:
         if now < self.resume_at:
             return
-        budget, share, rest = self._link.budget, 0.0, 0.0
-        while not rest and share < BURST_SECONDS:
+        budget, rest, self._share_ends = self._link.budget, 0.0, max(self._share_ends, now)
+        while not rest and self._share_ends - BURST_SECONDS <= now:
             before = budget.total
             rest = self._send_one(now)
-            share += (budget.total - before) / budget.rate
-        self._share_ends, self.resume_at = now + share, now + max(share, rest)
+            self._share_ends += (budget.total - before) / budget.rate
+        self.resume_at = max(self._share_ends, now + rest)
 
     def _send_one(self, now: float) -> float:
         """New objects go first, and a thumbnail then takes turns with the repeats.

@@ -153,10 +153,17 @@ def test_on_a_fast_link_news_leaves_at_once_and_repeats_in_few_bursts():
         rig.run(2)
         began = rig.now + STEP / 2
         rig.run(5)
-    bursts = {
-        time
-        for time, each in rig.left_drone
-        if time > began and type((packets.from_message(each) or [None])[-1]) is packets.Objects
-    }
-    assert len(bursts) <= 25
-    assert set(np.bincount(ids_sent(rig, began), minlength=101)[1:]) <= {4, 5}
+        bursts = {
+            time
+            for time, each in rig.left_drone
+            if time > began and type((packets.from_message(each) or [None])[-1]) is packets.Objects
+        }
+        assert len(bursts) <= 25
+        assert set(np.bincount(ids_sent(rig, began), minlength=101)[1:]) <= {4, 5}
+
+        rig.find([CAR] * 600)
+        rig.run(4)
+        for _ in range(60):  # among full bursts of repeats
+            rig.find([PERSON])
+            rig.run(STEP)
+            assert rig.atlas.count in ids_sent(rig, rig.now)
