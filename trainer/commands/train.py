@@ -43,7 +43,7 @@ def train(
     ] = None,
     backbone: Annotated[
         str | None,
-        Option(help="lean, mobilenetv4, resnet18, resnet50 or resnet101.", rich_help_panel=MODEL),
+        Option(help="slim, lean, mobilenetv4, or resnet18, 50 or 101.", rich_help_panel=MODEL),
     ] = None,
     size: Annotated[
         int | None, Option(help="A frame's long side at the input (1280).", rich_help_panel=MODEL)

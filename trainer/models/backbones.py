@@ -1,4 +1,4 @@
-"""ImageNet backbones from timm, adapted to centred BGR input."""
+"""ImageNet backbones from timm, adapted to centred BGR input, and two faster ones of our own."""
 
 from typing import Any
 
@@ -10,18 +10,18 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from edge.errors import UserError
 from edge.inference.fit import PIXEL_CENTRE, PIXEL_SCALE
-from trainer.models.layers import conv_block, linear_block
+from trainer.models.layers import InvertedResidual, conv_block, linear_block
 from trainer.models.spec import Backbone
 
-MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 TIMM_NAMES: dict[Backbone, str] = {
-    "lean": MOBILENET,
-    "mobilenetv4": MOBILENET,
+    "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
     "resnet18": "resnet18.a1_in1k",
     "resnet50": "resnet50.a1_in1k",
     "resnet101": "resnet101.a1_in1k",
 }
 MOBILENET_BLOCKS_AT_STRIDE_32 = 3
+# Each of our own backbones, and those whose features it can learn to give.
+LEARNS_FROM = {"slim": ("lean", "mobilenetv4"), "lean": ("mobilenetv4",)}
 
 
 class Trunk(nn.Module):
@@ -29,15 +29,17 @@ class Trunk(nn.Module):
 
     def __init__(self, backbone: Backbone, pretrained: bool) -> None:
         super().__init__()
-        source = _create(backbone, pretrained)
-        if backbone == "lean":
-            stem, stages = conv_block(3, 32, 6, stride=4), _lean_stages(source.blocks)
-            self.channels = (64, 96, 128)
+        self.backbone = backbone
+        self.channels: tuple[int, ...] = (64, 96, 128)
+        if backbone in LEARNS_FROM:
+            stages = _slim_stages() if backbone == "slim" else _lean_stages(pretrained)
+            stem = conv_block(3, 32, 6, stride=4)
         elif backbone == "mobilenetv4":
+            source = _create(backbone, pretrained)
             stem, blocks = _frozen_stem(source, source.conv_stem), source.blocks
             stages = [blocks[:2], blocks[2], blocks[3][:MOBILENET_BLOCKS_AT_STRIDE_32]]
-            self.channels = (64, 96, 128)
         else:
+            source = _create(backbone, pretrained)
             stem = _frozen_stem(source, source.conv1).append(source.maxpool)
             stages = [nn.Sequential(source.layer1, source.layer2), source.layer3, source.layer4]
             self.channels = tuple(info["num_chs"] for info in source.feature_info[2:])
@@ -52,14 +54,25 @@ class Trunk(nn.Module):
         return maps
 
 
-def _lean_stages(blocks: Any) -> list[nn.Module]:
+def _lean_stages(pretrained: bool) -> list[nn.Module]:
     """MobileNet without what is slow in INT8: its stride-2 map and its large depthwise layers.
 
     The layers that it keeps also keep their names, so that their weights carry over.
     """
+    blocks = _create("mobilenetv4", pretrained).blocks
     blocks[2][0] = nn.Sequential(conv_block(64, 128, stride=2), linear_block(128, 96, 1))
     at_32 = conv_block(96, 128, stride=2), conv_block(128, 128), linear_block(128, 128)
     return [blocks[1:2], blocks[2][:5], nn.Sequential(*at_32)]
+
+
+def _slim_stages() -> list[nn.Module]:
+    """The lean backbone's layers, with fewer channels between them."""
+    residuals = [InvertedResidual(96, 128) for _ in range(4)]
+    return [
+        nn.Sequential(conv_block(32, 64, stride=2), conv_block(64, 64, 1)),
+        nn.Sequential(conv_block(64, 96, stride=2), linear_block(96, 96, 1), *residuals),
+        nn.Sequential(conv_block(96, 64, stride=2), conv_block(64, 64), linear_block(64, 128)),
+    ]
 
 
 def _create(backbone: Backbone, pretrained: bool) -> Any:

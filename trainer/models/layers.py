@@ -1,6 +1,6 @@
-"""The building block of our own networks."""
+"""The building blocks of our own networks."""
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -11,6 +11,25 @@ def conv_block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> n
 
 def linear_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
     return conv_block(inputs, outputs, kernel)[:2]
+
+
+class InvertedResidual(nn.Module):
+    """MobileNet's block: widen, filter each channel alone, narrow again, and add the input."""
+
+    def __init__(self, channels: int, hidden: int) -> None:
+        super().__init__()
+        depthwise = nn.Conv2d(hidden, hidden, 3, padding=1, groups=hidden, bias=False)
+        self.branch = nn.Sequential(
+            *conv_block(channels, hidden, 1),
+            depthwise,
+            nn.BatchNorm2d(hidden),
+            nn.ReLU(inplace=True),
+            *linear_block(hidden, channels, 1),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        total: Tensor = maps + self.branch(maps)
+        return total
 
 
 def is_conv_block(module: nn.Module) -> bool:

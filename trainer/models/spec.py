@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.inference.grid import Level
 
 Architecture = Literal["flight", "fpn"]
-Backbone = Literal["lean", "mobilenetv4", "resnet18", "resnet50", "resnet101"]
+Backbone = Literal["slim", "lean", "mobilenetv4", "resnet18", "resnet50", "resnet101"]
 
 LEVELS: dict[Architecture, tuple[Level, ...]] = {
     "flight": (Level(8, split=2), Level(16)),

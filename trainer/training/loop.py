@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from torch import nn
 
@@ -13,6 +14,7 @@ from edge.console import console
 from edge.errors import UserError
 from trainer.checkpoint import Checkpoint, Header, RunState, load_checkpoint
 from trainer.data.dataset import Sample
+from trainer.models.backbones import Trunk
 from trainer.training.batches import BatchMaker
 from trainer.training.hardware import Hardware
 from trainer.training.mimic import mimic
@@ -36,7 +38,7 @@ class Job:
     teacher: Checkpoint | None = None
     unlabelled: Sequence[Sample] = ()
     minutes_this_call: float | None = None
-    original: nn.Module | None = None  # a trunk that the network's own first learns to copy
+    original: Trunk | None = None  # a trunk that the network's own first learns to copy
 
     def settings(self) -> dict[str, object]:
         data = hashlib.sha256()
@@ -65,7 +67,7 @@ def train(network: nn.Module, job: Job, hardware: Hardware) -> RunState:
     batches = BatchMaker(sources, spec.size, recipe, hardware, paster(job.train, spec, recipe))
     if job.original and not last:
         began = time.monotonic()
-        mimic(network.get_submodule("trunk"), job.original, batches, recipe, hardware)
+        mimic(cast(Trunk, network.trunk), job.original, batches, recipe, hardware)
         state.seconds = hardware.agree(time.monotonic() - began)
     learner = Learner(
         network, spec, recipe, hardware, job.teacher.network() if job.teacher else None

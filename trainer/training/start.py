@@ -16,7 +16,7 @@ from trainer.data.collect import Collector
 from trainer.data.dataset import Dataset, Sample
 from trainer.data.load import load_dataset
 from trainer.data.split import training_splits
-from trainer.models.backbones import Trunk
+from trainer.models.backbones import LEARNS_FROM, Trunk
 from trainer.models.build import Network, build_network, plain_network
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
@@ -40,7 +40,7 @@ class Start(NamedTuple):
     spec: ModelSpec
     terms: tuple[str, ...]  # of the data that it has learnt from so far
     is_trained: bool
-    original: Trunk | None = None  # whose features a new lean backbone must first learn to give
+    original: Trunk | None = None  # whose features a new, faster backbone must first learn to give
 
 
 def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
@@ -53,15 +53,15 @@ def first_network(start: str | None, seed: int, **wanted: Any) -> Start:
     start = start or ("shipped" if is_shipped_kind else "imagenet")
     if start in ("imagenet", "random"):
         network = build_network(spec, pretrained=start == "imagenet")
-        slimmed = start == "imagenet" and spec.backbone == "lean"
+        slimmed = start == "imagenet" and spec.backbone in LEARNS_FROM
         return Start(network, spec, (), False, Trunk("mobilenetv4", True) if slimmed else None)
 
     shipped = WEIGHTS_BY_BACKBONE.get(wanted.get("backbone") or "", SHIPPED_WEIGHTS)
     source = load_checkpoint(shipped if start == "shipped" else Path(start))
     stored = source.header.spec
-    slimmed = (stored.backbone, wanted.get("backbone")) == ("mobilenetv4", "lean")
+    slimmed = stored.backbone in LEARNS_FROM.get(wanted.get("backbone") or "", ())
     if slimmed:
-        stored = stored.model_copy(update={"backbone": "lean"})
+        stored = stored.model_copy(update={"backbone": wanted["backbone"]})
     for name in "architecture", "backbone":
         if wanted.get(name) not in (None, getattr(stored, name)):
             raise UserError(
