@@ -11,6 +11,6 @@ setup(
         "edge.ground": ["page/*"],
         "edge.recording": ["page/*"],
         "edge.launch": ["*.yaml", "*.service"],
-        "trainer": ["weights/lean.safetensors", "weights/mobilenetv4.safetensors"],
+        "trainer": [f"weights/{name}.safetensors" for name in ("slim", "lean", "mobilenetv4")],
     },
 )

@@ -17,10 +17,8 @@ from edge.manifest import FORMAT, Manifest, Precision
 from edge.unpacking import TooLarge, open_zip, read_member
 
 SHIPPED_BUNDLE = Path(__file__).parent / "models" / "flight.skyspot"
-NAMED_BUNDLES = {
-    "shipped": SHIPPED_BUNDLE,
-    "mobilenetv4": SHIPPED_BUNDLE.with_stem("mobilenetv4"),
-    "lean-0.3": SHIPPED_BUNDLE.with_stem("lean-0.3"),
+NAMED_BUNDLES = {"shipped": SHIPPED_BUNDLE} | {
+    name: SHIPPED_BUNDLE.with_stem(name) for name in ("lean", "mobilenetv4", "lean-0.3")
 }
 MANIFEST, FLOAT_GRAPH, INT8_GRAPH = "manifest.json", "float.onnx", "int8.onnx"
 MAX_MANIFEST = 4 << 20

@@ -19,10 +19,10 @@ from trainer.models.build import Network, build_network
 from trainer.models.spec import ModelSpec
 
 FORMAT = 1
-SHIPPED_BACKBONE = "lean"
+SHIPPED_BACKBONE = "slim"
 WEIGHTS_BY_BACKBONE = {
     name: Path(__file__).parent / "weights" / f"{name}.safetensors"
-    for name in (SHIPPED_BACKBONE, "mobilenetv4")
+    for name in (SHIPPED_BACKBONE, "lean", "mobilenetv4")
 }
 SHIPPED_WEIGHTS = WEIGHTS_BY_BACKBONE[SHIPPED_BACKBONE]
 

@@ -118,7 +118,12 @@ def test_another_model_gives_its_own_boxes(cli, small_bundle, lossless, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("name", "digest"), [("mobilenetv4", "070f10e638dc1f48"), ("lean-0.3", "2722724c6bb2db63")]
+    ("name", "digest"),
+    [
+        ("mobilenetv4", "070f10e638dc1f48"),
+        ("lean-0.3", "2722724c6bb2db63"),
+        ("lean", "eaf8151a99975b24"),
+    ],
 )
 def test_a_flight_of_a_model_that_was_shipped_is_detected_again(cli, tmp_path, name, digest):
     bundle = load_bundle(name)

@@ -1,4 +1,4 @@
-"""The lean backbone, and checkpoints of the first release."""
+"""The lean and slim backbones, and checkpoints of the first release."""
 
 import json
 import re
@@ -7,11 +7,15 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import save_file
+from torch import nn
 
 from edge.bundle import load_bundle
 from trainer.checkpoint import SHIPPED_WEIGHTS, WEIGHTS_BY_BACKBONE, load_checkpoint
+from trainer.models.layers import conv_block, linear_block
+from trainer.models.narrow import narrow
 from trainer.training.start import first_network
 
+KEPT = "lean", "mobilenetv4"
 QUICK = "--size", 416, "--crop", 96, "--batch", 4, "--device", "cpu", "--validations", 1
 
 
@@ -43,6 +47,32 @@ def test_slimming_keeps_the_layers_that_both_backbones_have(first_release):
     assert torch.equal(start.original.stem[0].weight, old.weights["trunk.stem.0.weight"])
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_narrowing_loses_nothing_where_the_dropped_channels_follow_from_the_rest(seed):
+    torch.manual_seed(seed)
+    wide, thin = (
+        nn.Sequential(conv_block(8, width, 1), linear_block(width, 5, 1)).eval() for width in (9, 6)
+    )
+    for norm in wide[0][1], wide[1][1]:
+        for tensor in norm.weight, norm.bias, norm.running_mean, norm.running_var:
+            nn.init.uniform_(tensor, 0.5, 1.5)
+    first, twin, constant, unread = torch.randperm(9)[:4]
+    with torch.no_grad():
+        for tensor in wide[0].state_dict().values():
+            if tensor.ndim:
+                tensor[twin] = tensor[first]
+        wide[0][1].weight[constant], wide[1][0].weight[:, unread] = 0, 0
+    frames = torch.randn(3, 2, 8, 16, 16) * 3
+    narrow(thin, wide, frames[:2])
+    torch.testing.assert_close(thin(frames[2]), wide(frames[2]), atol=0.01, rtol=0)
+
+
+def test_a_slim_backbone_starts_with_most_of_what_a_lean_one_knows(cli, rendered_dataset, tmp_path):
+    command = "train", rendered_dataset, *QUICK, "--backbone=slim", "--steps=1", "--out", tmp_path
+    said = cli(*command, "--from", WEIGHTS_BY_BACKBONE["lean"]).err
+    assert int(re.search(r"In 1 steps.* learnt (\d+)%", said)[1]) > 50
+
+
 def test_a_lean_backbone_learns_the_features_of_imagenets(
     cli, rendered_dataset, tmp_path, monkeypatch
 ):
@@ -52,9 +82,7 @@ def test_a_lean_backbone_learns_the_features_of_imagenets(
     assert int(learnt[1]) > 30
 
 
-@pytest.mark.parametrize(
-    ("asked", "given"), [(None, "lean"), ("lean", "lean"), ("mobilenetv4", "mobilenetv4")]
-)
+@pytest.mark.parametrize(("asked", "given"), [(None, "slim"), *((each, each) for each in KEPT)])
 def test_each_flight_backbone_starts_from_its_own_shipped_weights(asked, given):
     stored = load_checkpoint(WEIGHTS_BY_BACKBONE[given])
     start = first_network(None, 0, labels=stored.header.spec.labels, backbone=asked)
@@ -62,15 +90,20 @@ def test_each_flight_backbone_starts_from_its_own_shipped_weights(asked, given):
     assert all(torch.equal(v, stored.weights[k]) for k, v in start.network.state_dict().items())
 
 
-def test_a_run_paused_under_another_default_keeps_its_backbone(cli, rendered_dataset, tmp_path):
+@pytest.mark.parametrize("kept", KEPT)
+def test_a_run_paused_under_another_default_keeps_its_backbone(
+    cli, rendered_dataset, tmp_path, kept
+):
     command = "train", rendered_dataset, *QUICK, "--steps=3", "--out", tmp_path
-    assert "Paused" in cli(*command, "--backbone=mobilenetv4", "--pause-after=1e-9").err
+    assert "Paused" in cli(*command, "--backbone", kept, "--pause-after=1e-9").err
     assert "Continuing" in cli(*command).err
     header = load_checkpoint(tmp_path / "last.safetensors").header
-    assert (header.spec.backbone, header.run.step) == ("mobilenetv4", 3)
+    assert (header.spec.backbone, header.run.step) == (kept, 3)
 
 
-@pytest.mark.parametrize(("name", "backbone"), [("shipped", "lean"), ("mobilenetv4",) * 2])
+@pytest.mark.parametrize(
+    ("name", "backbone"), [("shipped", "slim"), *((each, each) for each in KEPT)]
+)
 def test_each_shipped_bundle_comes_from_its_shipped_weights(name, backbone):
     header = load_checkpoint(WEIGHTS_BY_BACKBONE[backbone]).header
     assert load_bundle(name).manifest.accuracy == header.accuracy
