@@ -11,7 +11,7 @@ demo: .venv-demo/.ready
 	.venv-demo/bin/skyspot demo $(ARGS)
 
 test: parts
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 parts: .venv/.ready
 	.venv/bin/python -m tests.fetch_parts
