@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-MODEL_HELP = "A .skyspot bundle, 'shipped' (the default) or the slower 'mobilenetv4'."
+MODEL_HELP = "A .skyspot bundle, 'shipped' (the default) or the slower 'lean' or 'mobilenetv4'."
 Model = Annotated[Path | None, Option(help=MODEL_HELP)]
 PrecisionOption = Annotated[
     str | None, Option(help="fp32, fp16, bf16 or int8. Default: int8, if it passed the gate.")
