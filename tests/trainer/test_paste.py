@@ -1,3 +1,5 @@
+from dataclasses import astuple
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -8,6 +10,7 @@ import torch
 from edge.boxes import intersection
 from trainer.data.dataset import Sample
 from trainer.training.augment import paint_crops
+from trainer.training.batches import Plans
 from trainer.training.crops import CropPlanner, Source
 from trainer.training.cutouts import Cutout, cut_out_people
 from trainer.training.paste import Paster
@@ -95,3 +98,17 @@ def test_foliage_only_darkens_and_has_no_straight_edge():
 def test_a_dataset_without_large_people_says_so(cli, rendered_dataset, tmp_path):
     options = "--steps", 1, "--pasted-share", 0.2, "--out", tmp_path
     assert "Drop --pasted-share" in cli("train", rendered_dataset, *options, status=2).err
+
+
+def test_other_processes_plan_the_same_batches(tmp_path):
+    sample = Sample(
+        tmp_path / "unread.jpg", 640, 480, np.float32([[300, 200, 320, 250]]), np.int32([0])
+    )
+    paster = Paster([Cutout(np.full((90, 30, 3), 90, np.uint8), np.ones((90, 30), np.float32))], 0)
+    plans = Plans([Source([sample], 1)], 640, Recipe(batch=4, pasted_share=1), 0, paster)
+    for step, theirs in enumerate(islice(plans.from_processes(7), 5), 7):
+        ours = plans[step]
+        assert ours.random.random() == theirs.random.random()
+        for one, other in zip(ours.crops, theirs.crops, strict=True):
+            np.testing.assert_equal(astuple(one), astuple(other))
+    assert step == 11

@@ -30,4 +30,4 @@ class ChannelDropout:
 
     def _drop(self, _block: nn.Module, _inputs: object, maps: Tensor) -> Tensor:
         kept = self._random.random((*maps.shape[:2], 1, 1)) >= self._share
-        return maps * torch.from_numpy(kept / (1 - self._share)).to(maps)
+        return maps * torch.from_numpy(kept / (1 - self._share)).to(maps, non_blocking=True)
