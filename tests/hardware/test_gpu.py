@@ -41,8 +41,8 @@ def test_batches_painted_ahead_on_cuda_match_the_cpu(torch, rendered_dataset):
     ]
     for expected, batch in islice(zip(*streams, strict=True), 12):
         assert torch.equal(batch.boxes.cpu(), expected.boxes)
-        # The CPU rounds after each of its two passes of scaling.
-        assert (batch.pixels.cpu() - expected.pixels).abs().max() < 4 * PIXEL_SCALE
+        # The two round differently when they scale, and recolouring multiplies that.
+        assert (batch.pixels.cpu() - expected.pixels).abs().max() < 8 * PIXEL_SCALE
 
 
 @pytest.mark.usefixtures("torch")
