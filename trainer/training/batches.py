@@ -93,7 +93,7 @@ class BatchMaker:
     def _painted_ahead(self, plans: Iterable[Plan]) -> Iterator[Batch]:
         # On the step's own stream, each small upload would wait for all the step's kernels.
         learning = torch.cuda.current_stream(self._hardware.device)
-        painting = torch.cuda.Stream(self._hardware.device)  # type: ignore[no-untyped-call]
+        painting = torch.cuda.Stream(self._hardware.device)
         upcoming = iter(plans)
 
         def paint() -> Batch:
