@@ -1,6 +1,8 @@
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Tests run side by side, where a thread that spins for work takes a core from another test.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 import pytest
 
