@@ -2,7 +2,9 @@
 PYTHON ?= python3
 # A Jetson's OpenCV and TensorRT belong to its system Python.
 JETSON := $(findstring tegra,$(shell uname -r))
-VENV = $(PYTHON) -m venv $(if $(JETSON),--system-site-packages)
+VENV = -m venv $(if $(JETSON),--system-site-packages)
+# onnxruntime and NVIDIA's bindings, which only the tests need, have no build for a later Python.
+TEST_PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),$(PYTHON))
 
 .PHONY: demo test parts lint
 
@@ -23,11 +25,11 @@ lint: .venv/.ready
 	.venv/bin/lint-imports
 
 .venv-demo/.ready: pyproject.toml setup.py
-	$(VENV) .venv-demo
+	$(PYTHON) $(VENV) .venv-demo
 	.venv-demo/bin/pip install --quiet --editable '.$(if $(JETSON),[jetson])'
 	touch $@
 
-.venv/.ready: pyproject.toml setup.py constraints.txt
-	$(VENV) .venv
+.venv/.ready: pyproject.toml setup.py constraints.txt .python-version
+	$(TEST_PYTHON) $(VENV) .venv
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable '.[train,import,dev]'
 	touch $@

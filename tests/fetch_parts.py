@@ -10,6 +10,7 @@ from pathlib import Path
 
 PARTS = Path(__file__).parents[1] / ".parts"
 SYSTEM_PYTHON = "/usr/bin/python3"
+PARTS_PYTHON = PARTS / "system/bin/python"
 BINDINGS = {
     "8.6": "tensorrt-bindings==8.6.1",
     "10.3": "tensorrt-cu12-bindings==10.3.0",
@@ -24,7 +25,8 @@ def run(*command, cwd=None):
 
 def fetch_bindings(folder, requirement):
     """NVIDIA's Python bindings, with empty libraries behind them so that they import."""
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, requirement)
+    # The older ones have no build for today's Python.
+    run(PARTS_PYTHON, "-m", "pip", "install", "--no-deps", "--target", folder, requirement)
     (library,) = (folder / "tensorrt_bindings").glob("*.so")
     undefined = [line.split()[-1] for line in run("nm", "-D", "-u", library).splitlines()]
     theirs = [
@@ -56,8 +58,8 @@ def fetch_debian(folder):
 
 
 def main():
-    jobs = {f"tensorrt-{version}": (fetch_bindings, wheel) for version, wheel in BINDINGS.items()}
-    jobs |= {"system": (fetch_system_packages,), "debian": (fetch_debian,)}
+    jobs = {"system": (fetch_system_packages,), "debian": (fetch_debian,)}
+    jobs |= {f"tensorrt-{version}": (fetch_bindings, wheel) for version, wheel in BINDINGS.items()}
     for name, (fetch, *arguments) in jobs.items():
         folder = PARTS / name
         if not (folder / ".ready").exists():

@@ -6,11 +6,11 @@ import json
 import os
 import re
 import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
 
+from tests.fetch_parts import PARTS_PYTHON
 from tests.support.fake_tensorrt import VERSIONS, make_module
 from tests.support.parts import ROOT, part
 
@@ -51,7 +51,7 @@ def test_every_name_and_signature_is_real(version):
     folder = part(f"tensorrt-{version}")
     environment = os.environ | {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": str(folder)}
     real = json.loads(
-        subprocess.check_output([sys.executable, "-c", DESCRIBE], env=environment, cwd=ROOT)
+        subprocess.check_output([PARTS_PYTHON, "-c", DESCRIBE], env=environment, cwd=ROOT)
     )
     fake, api = make_module(version, SimpleNamespace(cuda=None)), real["api"]
     assert real["version"].startswith(version)
