@@ -29,8 +29,9 @@ MAX_FRAMES_VOTING = 30
 class Detector:
     """`Detector()(bgr_frame)` finds objects with the shipped model on the fastest back end.
 
-    `precision` is INT8 if the bundle's passed the accuracy gate, and `min_score` defaults to its
-    working threshold. The views in `tta` vote by `vote`; several models then vote by `model_vote`.
+    `precision` is INT8 if the bundle's passed the accuracy gate and the processor suits it.
+    `min_score` defaults to the bundle's working threshold.
+    The views in `tta` vote by `vote`; several models then vote by `model_vote`.
     With `over_time`, each frame gets one view in rotation, and that many frames vote.
     Any thread may call; calls take turns.
     """

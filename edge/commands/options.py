@@ -8,7 +8,8 @@ from typer import Option
 MODEL_HELP = "A .skyspot bundle, 'shipped' (the default) or the slower 'lean' or 'mobilenetv4'."
 Model = Annotated[Path | None, Option(help=MODEL_HELP)]
 PrecisionOption = Annotated[
-    str | None, Option(help="fp32, fp16, bf16 or int8. Default: int8, if it passed the gate.")
+    str | None,
+    Option(help="fp32, fp16, bf16 or int8. Default: int8, if it passed the gate and is fast here."),
 ]
 BackendOption = Annotated[str | None, Option(help="auto, tensorrt or openvino.")]
 MinScore = Annotated[

@@ -45,6 +45,8 @@ def open_backend(bundle: Bundle, name: str, precision: str | None) -> Backend:
         return TensorRTBackend(bundle, bundle.choose_precision(precision, "fp16"))
     if not find_spec("openvino"):
         raise UserError("The CPU back end needs OpenVINO. Run: pip install openvino")
-    from edge.inference.cpu import OpenVINOBackend
+    from edge.inference.cpu import OpenVINOBackend, has_exact_int8
 
+    if precision is None and not has_exact_int8():
+        precision = "fp32"  # INT8 is then computed in float, which is slower
     return OpenVINOBackend(bundle, bundle.choose_precision(precision, "fp32"))

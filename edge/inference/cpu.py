@@ -10,7 +10,8 @@ from edge.bundle import Bundle
 from edge.errors import UserError
 from edge.inference.decode import Outputs
 from edge.inference.fit import Fit, Shape, View
-from edge.inference.rewrites import rewrite
+from edge.inference.overflow import sums_exactly
+from edge.inference.rewrites import is_quantised, rewrite
 from edge.laps import Laps
 from edge.manifest import Precision
 from edge.native import load_openvinos_libraries
@@ -35,6 +36,16 @@ def _core() -> Any:
     return openvino.Core()
 
 
+def _options(floats: str) -> dict[str, Any]:
+    # Left to itself, OpenVINO would run the float layers in BF16.
+    return {"INFERENCE_PRECISION_HINT": floats, "PERFORMANCE_HINT": "LATENCY"}
+
+
+@cache
+def has_exact_int8() -> bool:
+    return sums_exactly(_core(), _options("f32"))
+
+
 class CpuGraph:
     """An ONNX graph, compiled for each input shape as it is first met."""
 
@@ -53,12 +64,9 @@ class CpuGraph:
                 f"OpenVINO cannot load this model ({cause}). Export it again."
             ) from None
         rewrite(model)
-        # Left to itself, OpenVINO would run the float layers in BF16.
-        options = {
-            "INFERENCE_PRECISION_HINT": self._floats,
-            "PERFORMANCE_HINT": "LATENCY",
-            "PERF_COUNT": counted,
-        }
+        options = _options(self._floats) | {"PERF_COUNT": counted}
+        if is_quantised(model) and not has_exact_int8():
+            options["LP_TRANSFORMS_MODE"] = False  # the same roundings, with the sums in float
         return Request(core.compile_model(model, "CPU", options), shape)
 
     def __call__(self, canvas: Frame) -> Outputs:

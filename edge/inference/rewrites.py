@@ -18,11 +18,15 @@ Node: TypeAlias = Any
 Output: TypeAlias = Any
 
 
+def is_quantised(model: Any) -> bool:
+    return any(node.get_type_name() == "FakeQuantize" for node in model.get_ops())
+
+
 def rewrite(model: Any) -> None:
     from openvino import opset13, passes
 
     # Folding would undo the quantisation of the weights.
-    if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
+    if not is_quantised(model):
         passes.ConstantFolding().run_on_model(model)
         _convert_pixels_in_rows(model, opset13)
         for change in _convolve_each_part, _convolve_before_doubling:

@@ -45,7 +45,8 @@ def test_any_choice_of_float_layers_keeps_the_rules(evened, seed):
     assert broken_rules(quantise(*evened, layers)) == []
 
 
-def test_openvino_runs_every_inner_convolution_in_int8():
+def test_openvino_runs_every_inner_convolution_in_int8(monkeypatch):
+    monkeypatch.setattr("edge.inference.cpu.has_exact_int8", lambda: True)
     request = CpuGraph(load_bundle().graph("int8")).request((192, 256))._request
     layers = [op.get_rt_info() for op in request.get_compiled_model().get_runtime_model().get_ops()]
     types = [

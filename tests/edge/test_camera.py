@@ -11,7 +11,7 @@ from edge.camera.open import open_source
 from edge.camera.source import Ring
 from edge.profile import CameraSettings
 from tests.support.data import write_video
-from tests.support.parts import ROOT, part, wait_until
+from tests.support.parts import ROOT, cpu_precision, part, wait_until
 
 
 def test_a_held_frame_is_not_overwritten_and_the_next_is_the_newest():
@@ -99,7 +99,7 @@ def test_an_rtsp_stream_feeds_the_detector(small_model):
     assert with_gstreamer("rtsp", small_model) == {
         "frames": 5,
         "shape": [240, 320, 3],
-        "precision": "int8",
+        "precision": cpu_precision(),
         "numpy": "1",
     }
 

@@ -8,6 +8,7 @@ from edge import Detections, Detector
 from edge.errors import UserError
 from edge.inference import cpu
 from tests.support.data import view_of_traffic, write_video
+from tests.support.parts import cpu_precision
 from trainer.evaluation.matching import match
 
 
@@ -29,7 +30,7 @@ def test_the_shipped_model_finds_rendered_objects_in_any_shape_of_frame(size, sc
             hits + (match(found, truth.xyxy, truth.class_ids, np.array([0.5])) >= 0).sum(),
             labels + len(truth),
         )
-    assert detector.backend.precision == "int8"
+    assert detector.backend.precision == cpu_precision()
     assert hits >= 0.8 * labels > 5
 
 

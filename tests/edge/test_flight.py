@@ -20,7 +20,7 @@ from edge.sim.drone import ORIGIN
 from edge.sim.scene import make_scene
 from tests.support import world
 from tests.support.data import view_of_traffic, write_video
-from tests.support.parts import ROOT, SKYSPOT, free_port, program
+from tests.support.parts import ROOT, SKYSPOT, cpu_precision, free_port, program
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def video(tmp_path):
     return write_video(tmp_path / "flight.avi", [view_of_traffic(0, (640, 360), 12)[0]] * 60)
 
 
-def test_ground_receives_the_highway_from_the_int8_path(cli, shared, tmp_path):
+def test_ground_receives_the_highway_from_the_default_engine(cli, shared, tmp_path):
     port, out = free_port(), tmp_path / "seen.jsonl"
     listen = [
         *SKYSPOT,
@@ -55,7 +55,7 @@ def test_ground_receives_the_highway_from_the_int8_path(cli, shared, tmp_path):
         ground.send_signal(signal.SIGTERM)
         assert "car" in ground.stderr.read()
     reports = [json.loads(line) for line in out.read_text().splitlines()]
-    assert (ground.returncode, "INT8" in flight.err) == (0, True)
+    assert (ground.returncode, cpu_precision().upper() in flight.err) == (0, True)
     assert list(reports[0])[:7] == ["time", "track", "label", "score", "lat", "lon", "error_m"]
     assert all(began - 1 < each["time"] < time.time() and each["lat"] is None for each in reports)
     assert "car" in {each["label"] for each in reports}

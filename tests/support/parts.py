@@ -46,3 +46,9 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return result
+
+
+def cpu_precision():
+    """The default on this processor, by its flags: x86 needs VNNI for INT8."""
+    flags = Path("/proc/cpuinfo").read_text()
+    return "fp32" if "sse2" in flags and "vnni" not in flags else "int8"

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from edge import Detector
 from edge.errors import UserError
@@ -19,9 +20,10 @@ from trainer.models.build import build_network, normalise
 from trainer.models.spec import ModelSpec
 from trainer.models.transfer import transfer
 from trainer.training import loop
-from trainer.training.hardware import choose_hardware
+from trainer.training.hardware import Hardware, choose_hardware
 from trainer.training.loss import _Softplus
 from trainer.training.mining import false_alarms
+from trainer.training.optimise import Optimiser
 from trainer.training.recipe import Recipe
 from trainer.training.step import Learner
 
@@ -257,3 +259,21 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "cut.safetensors").write_bytes(SHIPPED_WEIGHTS.read_bytes()[:100_000])
     with pytest.raises(UserError, match="damaged"):
         load_checkpoint(tmp_path / "cut.safetensors")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_muon_multiplies_in_bf16_only_where_the_hardware_does(dtype):
+    layer = torch.nn.Conv2d(4, 8, 1).to(memory_format=torch.channels_last)
+    optimiser = Optimiser(layer, Recipe(), Hardware(torch.device("cpu"), dtype))
+    used, before = set(), layer.weight.detach().clone()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, _types, args=(), kwargs=None):
+            if function is torch.ops.aten.addmm.default:
+                used.add(args[0].dtype)
+            return function(*args, **(kwargs or {}))
+
+    with Watch():
+        optimiser.step(layer(torch.randn(2, 4, 3, 3)).square().sum(), 0.1)
+    assert used == {dtype}
+    assert not torch.allclose(layer.weight, before, atol=1e-4)

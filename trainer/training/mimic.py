@@ -36,7 +36,7 @@ def mimic(
     if can_narrow:
         measured = islice(batches.stream(FIRST_BATCH), MEASURED_BATCHES)
         narrow(trunk, original, (batch.pixels for batch in measured))
-    optimiser = Optimiser(trunk, lesson, hardware.scaler())
+    optimiser = Optimiser(trunk, lesson, hardware)
     began, progress = time.monotonic(), 0.0
     with progress_bar() as bar:
         task = bar.add_task("Copying the backbone's features", total=1)

@@ -2,11 +2,15 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from trainer.models.head import OffsetHead
+from trainer.training.hardware import Hardware
 from trainer.training.recipe import Recipe
 
 MIN_HEAD_RATE = 1e-3  # a new class starts from nothing, however gently the rest is tuned
@@ -25,11 +29,23 @@ def _as_matrix(kernel: Tensor) -> Tensor:
     return kernel.permute(0, 2, 3, 1).reshape(len(kernel), -1)
 
 
+class _InFloat(TorchFunctionMode):
+    """Undoes Muon's cast to BF16, whose emulation can take most of a step."""
+
+    def __torch_function__(
+        self, function: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        is_short = isinstance(result, Tensor) and result.dtype == torch.bfloat16
+        return result.float() if is_short else result
+
+
 class Optimiser:
     """Muon for the hidden dense convolutions, and AdamW for all else."""
 
-    def __init__(self, network: nn.Module, recipe: Recipe, scaler: torch.amp.GradScaler) -> None:
-        self._rate, self._scaler = recipe.learning_rate, scaler
+    def __init__(self, network: nn.Module, recipe: Recipe, hardware: Hardware) -> None:
+        self._rate, self._scaler = recipe.learning_rate, hardware.scaler()
+        self._arithmetic = nullcontext if hardware.dtype == torch.bfloat16 else _InFloat
         self._trained = [each for each in network.parameters() if each.requires_grad]
         heads = {p for m in network.modules() if isinstance(m, OffsetHead) for p in m.parameters()}
         hidden = [p for p in self._trained if p.ndim == 4 and p.shape[1] > 1 and p not in heads]
@@ -73,7 +89,8 @@ class Optimiser:
             for part in self._parts:
                 for group in part.param_groups:
                     group["lr"] = group.get("peak", self._rate) * rate_factor(progress)
-                part.step()
+                with self._arithmetic():
+                    part.step()
         for parameter in self._trained:
             parameter.grad = None
 

@@ -34,7 +34,7 @@ class Learner:
         if hardware.device.type == "cpu":
             avoid_slow_cpu_gradients(network)
         self._dropout = ChannelDropout(network, recipe.dropout) if recipe.dropout else None
-        self._optimiser = Optimiser(network, recipe, hardware.scaler())
+        self._optimiser = Optimiser(network, recipe, hardware)
         self._forward = DistributedDataParallel(network) if hardware.ranks > 1 else network
         self._teacher = teacher and teacher.to(hardware.device).eval().requires_grad_(False)
         self._cells = Cells(spec.levels, (recipe.crop, recipe.crop), hardware.device)
