@@ -31,6 +31,12 @@ def _own_cache_and_console(tmp_path, monkeypatch):
     console.quiet = False
 
 
+@pytest.fixture
+def two_aspects(monkeypatch):
+    """Most of an export's time goes on reference outputs, with one compilation for each shape."""
+    monkeypatch.setattr("edge.reference.ASPECTS", ((9, 16), (4, 3)))
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():

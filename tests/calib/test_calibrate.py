@@ -18,6 +18,8 @@ from edge.errors import UserError
 from tests.support.data import view_of_traffic, write_video
 from trainer.data.visdrone import LABELS
 
+pytestmark = pytest.mark.usefixtures("two_aspects")
+
 
 @pytest.fixture
 def black_frames(tmp_path):
@@ -46,7 +48,7 @@ def test_a_labelled_dataset_calibrates_on_train_and_is_judged_on_val(
     )
     assert (gate["calibration_frames"], gate["judged_frames"]) == (16, 24)
     assert "AP" in gate["float_figures"]
-    assert Detector(out).backend.precision == "int8"
+    assert load_bundle(out).choose_precision(None, "fp16") == "int8"
 
 
 def test_a_video_is_judged_by_agreement_on_frames_held_out(cli, small_model, tmp_path):

@@ -23,6 +23,8 @@ from tests.support import fake_tensorrt
 from tests.support.data import view_of_traffic
 from trainer.evaluation.matching import match
 
+pytestmark = pytest.mark.usefixtures("two_aspects")
+
 
 def assert_same_boxes(ours, boxes, scores, class_ids, at_least):
     theirs = Detections(*(np.asarray(each) for each in (boxes, scores, class_ids)))

@@ -21,6 +21,8 @@ from trainer.checkpoint import Checkpoint, Header
 from trainer.models.build import build_network
 from trainer.models.spec import ModelSpec
 
+pytestmark = pytest.mark.usefixtures("two_aspects")
+
 KINDS = {
     "lean": {"backbone": "lean"},
     "teacher": {"backbone": "resnet18"},

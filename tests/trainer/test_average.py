@@ -6,6 +6,8 @@ import torch
 from edge.bundle import load_bundle
 from trainer.checkpoint import SHIPPED_WEIGHTS, Origin, load_checkpoint
 
+pytestmark = pytest.mark.usefixtures("two_aspects")
+
 
 @pytest.fixture
 def variant(tmp_path):

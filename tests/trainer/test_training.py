@@ -27,6 +27,8 @@ from trainer.training.optimise import Optimiser
 from trainer.training.recipe import Recipe
 from trainer.training.step import Learner
 
+pytestmark = pytest.mark.usefixtures("two_aspects")
+
 QUICK = "--size", 416, "--crop", 96, "--batch", 4, "--device", "cpu", "--validations", 1
 
 

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 import torch
 from torchvision.ops import roi_align
 
@@ -10,6 +11,8 @@ from trainer.data.load import load_dataset
 from trainer.models.spec import LEVELS
 from trainer.models.weight_gan import PATCH, _cell_table, centreness, pool_patches
 from trainer.training.gan import make_crop_set, train_generator
+
+pytestmark = pytest.mark.usefixtures("two_aspects")
 
 
 def test_centreness_is_one_on_the_axes_and_least_in_the_corners():
