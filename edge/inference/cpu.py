@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any
 
 from edge.arrays import Frame
@@ -33,7 +34,13 @@ def _core() -> Any:
     finally:
         if blocked:
             del sys.modules[CONVERTER]
+    vars(openvino).setdefault("convert_model", _convert_model)
     return openvino.Core()
+
+
+def _convert_model(*arguments: Any, **options: Any) -> Any:
+    """For other code in the process, which would otherwise find the converter gone."""
+    return import_module(CONVERTER).convert_model(*arguments, **options)
 
 
 def _options(floats: str) -> dict[str, Any]:

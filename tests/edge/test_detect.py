@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -119,3 +121,14 @@ def test_a_bad_file_is_named_and_costs_no_other_result(cli, small_model, tmp_pat
     assert out.read_text() == "earlier\n"
     assert "a.jpg" in cli("detect", tmp_path, "--model", small_model, "--out", out, status=2).err
     assert json.loads(out.read_text())["source"].endswith("b.png")
+
+
+def test_openvinos_converter_is_left_unloaded_but_still_serves_other_code():
+    code = """
+import sys, types, edge
+edge.Detector(backend="openvino")
+assert "openvino.tools.ovc" not in sys.modules
+sys.modules["openvino.tools.ovc"] = types.SimpleNamespace(convert_model=print)
+sys.modules["openvino"].convert_model("model", end="!")
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "model!"
