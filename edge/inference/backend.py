@@ -47,6 +47,6 @@ def open_backend(bundle: Bundle, name: str, precision: str | None) -> Backend:
         raise UserError("The CPU back end needs OpenVINO. Run: pip install openvino")
     from edge.inference.cpu import OpenVINOBackend, has_exact_int8
 
-    if precision is None and not has_exact_int8():
-        precision = "fp32"  # INT8 is then computed in float, which is slower
+    if precision is None and bundle.has_int8 and not has_exact_int8():
+        precision = "fp32"  # INT8 would have to sum in float here, which is slower
     return OpenVINOBackend(bundle, bundle.choose_precision(precision, "fp32"))

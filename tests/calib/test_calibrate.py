@@ -16,6 +16,7 @@ from edge import Detector
 from edge.bundle import NAMED_BUNDLES, load_bundle
 from edge.errors import UserError
 from tests.support.data import view_of_traffic, write_video
+from tests.support.parts import cpu_precision
 from trainer.data.visdrone import LABELS
 
 pytestmark = pytest.mark.usefixtures("two_aspects")
@@ -49,6 +50,7 @@ def test_a_labelled_dataset_calibrates_on_train_and_is_judged_on_val(
     assert (gate["calibration_frames"], gate["judged_frames"]) == (16, 24)
     assert "AP" in gate["float_figures"]
     assert load_bundle(out).choose_precision(None, "fp16") == "int8"
+    assert Detector(out).backend.precision == cpu_precision()
 
 
 def test_a_video_is_judged_by_agreement_on_frames_held_out(cli, small_model, tmp_path):
